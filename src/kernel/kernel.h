@@ -1,0 +1,40 @@
+/* A kernel is an op prepared for one set of attrs, on one host. */
+#ifndef TENON_KERNEL_KERNEL_H
+#define TENON_KERNEL_KERNEL_H
+
+#include "graph/attr.h"
+#include "kernel/resource.h"
+
+typedef struct tn_op tn_op;
+typedef struct tn_call tn_call;
+typedef struct tn_host tn_host;
+typedef struct tn_callee tn_callee; /* A function made ready to call; the host owns it. */
+
+/* What a session or an eager context offers to kernels. */
+struct tn_host {
+  tn_resources resources;
+  int threads;
+  bool is_eager;
+  /* Set while a SavedModel is being restored: checkpoint readers may then give stored tensors. */
+  bool defers_reads;
+
+  const tn_op *(*find_op)(const char *name);
+  tn_status *(*find_function)(tn_host *host, const tn_func_ref *function, tn_callee **callee);
+  /* Borrows the arguments, and gives the caller the results. */
+  tn_status *(*call_function)(tn_call *c, tn_callee *callee, tn_tensor *const *arguments,
+                              int argument_count, tn_tensor **results, int result_count);
+};
+
+typedef struct tn_kernel {
+  const tn_op *op;
+  const char *name; /* The node's; unique in its host, and the same in each of its plans. */
+  tn_attrs attrs;   /* Borrowed; they outlive the kernel. */
+  tn_host *host;
+  void *state;
+} tn_kernel;
+
+/* Prepares a kernel whose other fields are set. Release it whether or not this succeeds. */
+tn_status *tn_kernel_prepare(tn_kernel *kernel);
+void tn_kernel_release(tn_kernel *kernel);
+
+#endif

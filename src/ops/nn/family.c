@@ -1,0 +1,3 @@
+#include "ops/registry.h"
+
+const tn_op *const tn_nn_family[] = {NULL};
