@@ -1,0 +1,24 @@
+# Third-party libraries. Each is an option, on by default, and defines a macro of the option's name
+# to 1 or 0. With one off, the ops that need it fail with a message that names it.
+
+# tenon_dependency(OPTION "what needs it" HEADER LIBRARY DEBIAN_PACKAGE)
+function(tenon_dependency option purpose header library package)
+  option(${option} "Use lib${library} for ${purpose}" ON)
+  target_compile_definitions(tenon_objects PUBLIC ${option}=$<BOOL:${${option}}>)
+  if(NOT ${option})
+    return()
+  endif()
+  find_path(${option}_HEADERS ${header})
+  find_library(${option}_LIBRARY ${library})
+  if(NOT ${option}_HEADERS OR NOT ${option}_LIBRARY)
+    message(FATAL_ERROR "lib${library} was not found. Install it (Debian: ${package}), "
+                        "or build without ${purpose} by -D${option}=OFF.")
+  endif()
+  target_include_directories(tenon_objects SYSTEM PRIVATE ${${option}_HEADERS})
+  set(TENON_LIBRARIES ${TENON_LIBRARIES} ${${option}_LIBRARY} PARENT_SCOPE)
+endfunction()
+
+tenon_dependency(TENON_WITH_JPEG "JPEG pictures" jpeglib.h jpeg libjpeg-dev)
+tenon_dependency(TENON_WITH_PNG "PNG pictures" png.h png libpng-dev)
+tenon_dependency(TENON_WITH_GIF "GIF pictures" gif_lib.h gif libgif-dev)
+tenon_dependency(TENON_WITH_PCRE2 "regular expressions" pcre2.h pcre2-8 libpcre2-dev)
