@@ -1,0 +1,23 @@
+/* The function that a fused routine applies to each result. All of them pass NaN on. */
+#ifndef TENON_COMPUTE_ACTIVATION_H
+#define TENON_COMPUTE_ACTIVATION_H
+
+typedef enum tn_activation_kind {
+  TN_ACTIVATION_NONE,
+  TN_ACTIVATION_RELU,
+  TN_ACTIVATION_RELU6,
+  TN_ACTIVATION_LEAKY_RELU,
+  TN_ACTIVATION_TANH,
+  TN_ACTIVATION_SIGMOID,
+  TN_ACTIVATION_SWISH, /* x * sigmoid(x) */
+  TN_ACTIVATION_GELU,  /* The exact one: x / 2 * erfc(-x / sqrt(2)). */
+} tn_activation_kind;
+
+/* Zeroed, it changes nothing. A fused op spells it as the attrs `activation` (an int) and `alpha`.
+ */
+typedef struct tn_activation {
+  tn_activation_kind kind;
+  float alpha; /* Leaky ReLU's slope below zero. */
+} tn_activation;
+
+#endif
