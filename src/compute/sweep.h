@@ -1,0 +1,36 @@
+/* Where a sliding window lies along one axis. Convolutions and pools share this geometry. */
+#ifndef TENON_COMPUTE_SWEEP_H
+#define TENON_COMPUTE_SWEEP_H
+
+#include "base/integer.h"
+
+/* Tap `t` of output `o` reads input `o * stride - before + t * dilation`, or else padding. */
+typedef struct tn_sweep {
+  int64_t input;
+  int64_t output;
+  int64_t taps;
+  int64_t stride;
+  int64_t dilation;
+  int64_t before;
+} tn_sweep;
+
+/* The taps [begin, end) of one window that fall inside the input; tap 0 is at `origin`. */
+typedef struct tn_taps {
+  int64_t origin;
+  int64_t begin;
+  int64_t end; /* At least `begin`. */
+} tn_taps;
+
+static inline tn_taps tn_sweep_taps(const tn_sweep *sweep, int64_t output) {
+  int64_t origin = output * sweep->stride - sweep->before;
+  int64_t begin = tn_max(-origin, 0);
+  int64_t end = tn_max(sweep->input - origin, 0);
+  if (sweep->dilation != 1) {
+    begin = tn_divide_up(begin, sweep->dilation);
+    end = tn_divide_up(end, sweep->dilation);
+  }
+  end = tn_min(end, sweep->taps);
+  return (tn_taps){origin, tn_min(begin, end), end};
+}
+
+#endif
