@@ -26,7 +26,8 @@ list(FILTER TENON_SOURCES EXCLUDE REGEX "/src/cli/")
 add_library(tenon_objects OBJECT ${TENON_SOURCES})
 target_include_directories(tenon_objects PUBLIC src include)
 target_compile_definitions(tenon_objects PRIVATE TENON_VERSION="${PROJECT_VERSION}")
-target_compile_options(tenon_objects PRIVATE -fvisibility=hidden -fno-math-errno)
+target_compile_options(tenon_objects PRIVATE -fvisibility=hidden -fno-math-errno
+  -fno-trapping-math -fopenmp-simd) # Loops marked "omp simd" are vectorised; no runtime is linked.
 
 include(cmake/isa.cmake OPTIONAL)
 include(cmake/dependencies.cmake OPTIONAL)
