@@ -1,0 +1,33 @@
+/* Routines over the rows of a dense matrix of floats. The output may be the input. */
+#ifndef TENON_COMPUTE_ROWS_H
+#define TENON_COMPUTE_ROWS_H
+
+#include <stdint.h>
+
+#include "compute/isa.h"
+
+/* A map of each column: x * scale[column] + shift[column]. */
+typedef struct tn_affine {
+  const float *scale; /* NULL for ones. */
+  const float *shift; /* NULL for zeros. */
+} tn_affine;
+
+typedef struct tn_rows_routines {
+  void (*softmax)(const float *x, float *y, int64_t rows, int64_t columns);
+  void (*log_softmax)(const float *x, float *y, int64_t rows, int64_t columns);
+
+  void (*affine)(tn_affine map, const float *x, float *y, int64_t rows, int64_t columns);
+
+  /* Applies `map` to (x - mean) / sqrt(variance + epsilon), with each row's own moments. */
+  void (*normalize)(tn_affine map, float epsilon, const float *x, float *y, int64_t rows,
+                    int64_t columns);
+} tn_rows_routines;
+
+TN_DECLARE_PER_ISA(tn_rows_routines, tn_rows);
+
+static inline const tn_rows_routines *tn_rows(void) {
+  tn_isa isa = tn_cpu_isa();
+  return TN_FOR_ISA(tn_rows, isa);
+}
+
+#endif

@@ -1,0 +1,91 @@
+/* compute/rows.h against plain loops in doubles, on every instruction set that the CPU has. */
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "base/status.h"
+#include "compute/rows.h"
+
+enum { ROWS = 2, WIDEST = 70001 };
+
+static const int widths[] = {1, 3, 4, 7, 8, 9, 15, 16, 17, 33, 64, 65, 512, 513, 1025, WIDEST};
+static float x[ROWS * WIDEST];
+static float y[ROWS * WIDEST];
+static float weights[2][WIDEST];
+
+/* The values are far from zero, which a careless variance or exponential would not survive. */
+static int fill(void **state) {
+  (void)state;
+  for (int i = 0; i < ROWS * WIDEST; i++) x[i] = 4 * sinf((float)i * 1.7F) - 200;
+  for (int i = 0; i < 2 * WIDEST; i++) weights[i % 2][i / 2] = cosf((float)i);
+  return 0;
+}
+
+static void check_softmax(const tn_rows_routines *r, int64_t width, bool is_log) {
+  (is_log ? r->log_softmax : r->softmax)(x, y, ROWS, width);
+  for (int64_t start = 0; start < ROWS * width; start += width) {
+    double sum = 0;
+    for (int64_t i = start; i < start + width; i++) sum += exp(x[i]);
+    for (int64_t i = start; i < start + width; i++) {
+      assert_true(fabs((is_log ? y[i] : log(y[i])) - (x[i] - log(sum))) < 3e-6);
+    }
+  }
+}
+
+static double mapped(tn_affine map, double value, int64_t column) {
+  return value * (map.scale ? map.scale[column] : 1) + (map.shift ? map.shift[column] : 0);
+}
+
+static void check_maps(const tn_rows_routines *r, int64_t width, tn_affine map) {
+  r->affine(map, x, y, ROWS, width);
+  for (int64_t i = 0; i < ROWS * width; i++) {
+    assert_true(fabs(y[i] - mapped(map, x[i], i % width)) < 2e-5);
+  }
+  r->normalize(map, 0.25F, x, y, ROWS, width);
+  for (int64_t start = 0; start < ROWS * width; start += width) {
+    double mean = 0;
+    double variance = 0;
+    for (int64_t i = 0; i < width; i++) mean += x[start + i] / (double)width;
+    for (int64_t i = 0; i < width; i++) variance += pow(x[start + i] - mean, 2) / (double)width;
+    for (int64_t i = 0; i < width; i++) {
+      double exact = mapped(map, (x[start + i] - mean) / sqrt(variance + 0.25), i);
+      assert_true(fabs(y[start + i] - exact) < 2e-5);
+    }
+  }
+}
+
+static void rows_match(void **state) {
+  (void)state;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    const tn_rows_routines *r = TN_FOR_ISA(tn_rows, isa);
+    for (int i = 0; i < TN_COUNT(widths); i++) {
+      check_softmax(r, widths[i], false);
+      check_softmax(r, widths[i], true);
+      check_maps(r, widths[i], (tn_affine){weights[0], weights[1]});
+      check_maps(r, widths[i], (tn_affine){weights[0], NULL});
+      check_maps(r, widths[i], (tn_affine){NULL, weights[1]});
+    }
+  }
+}
+
+static void softmax_respects_masks_and_nan(void **state) {
+  (void)state;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    float logits[] = {-INFINITY, 5, -1e9F, 1, NAN, 2};
+    TN_FOR_ISA(tn_rows, isa)->softmax(logits, logits, 2, 3);
+    assert_true(logits[0] == 0 && logits[1] == 1 && logits[2] == 0);
+    assert_true(isnan(logits[3]) && isnan(logits[4]) && isnan(logits[5]));
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(rows_match),
+      cmocka_unit_test(softmax_respects_masks_and_nan),
+  };
+  return cmocka_run_group_tests(tests, fill, NULL);
+}
