@@ -1,3 +1,12 @@
 #include "ops/registry.h"
 
-const tn_op *const tn_lookup_family[] = {NULL};
+extern const tn_op tn_table_access_ops[];
+extern const tn_op tn_table_create_ops[];
+extern const tn_op tn_vocabulary_ops[];
+
+const tn_op *const tn_lookup_family[] = {
+    tn_table_access_ops,
+    tn_table_create_ops,
+    tn_vocabulary_ops,
+    NULL,
+};

@@ -1,0 +1,22 @@
+/* Conversions of strings that several families need. */
+#ifndef TENON_OPS_STRING_CONVERT_H
+#define TENON_OPS_STRING_CONVERT_H
+
+#include "kernel/op.h"
+
+/* Reads a number, with any white space around it, into an element of a tensor of floats, doubles,
+ * or integers of 32 or 64 bits. */
+tn_status *tn_parse_element(tn_str text, tn_tensor *into, int64_t index);
+
+/* A scalar string input as a NUL-terminated path, which lasts until the kernel returns. */
+tn_status *tn_input_path(tn_call *c, int index, char **path);
+
+/* Sets an output to a scalar string, or fails if `text` did. Frees `text` either way. */
+tn_status *tn_output_bytes(tn_call *c, int index, tn_bytes *text);
+
+/* How much of a user's string a message quotes, for "%.*s". */
+static inline int tn_quoted_size(tn_str text) {
+  return text.size < 200 ? (int)text.size : 200;
+}
+
+#endif
