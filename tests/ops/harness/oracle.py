@@ -1,0 +1,55 @@
+"""The reference's answers, kept on disk."""
+
+import hashlib
+import io
+import pickle
+import sqlite3
+from pathlib import Path
+
+from . import protos
+from .worker import Worker
+
+# The modules that decide what is asked of the reference; a change to one empties the cache.
+SOURCES = ("capi", "differences", "eager_way", "graph_way", "protos", "steps", "worker")
+
+
+def _digest(value):
+    stream = io.BytesIO()
+    pickler = pickle.Pickler(stream)
+    pickler.fast = True  # Without its memo, a pickle depends on values alone, not on identities.
+    pickler.dump(value)
+    return hashlib.sha256(stream.getvalue()).digest()
+
+
+class Oracle:
+    def __init__(self, library, folder):
+        sources = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in SOURCES]
+        self.version = _digest([library, Path(library).stat().st_size, sources])
+        folder.mkdir(parents=True, exist_ok=True)
+        self.cache = sqlite3.connect(folder / "reference.sqlite", 60, isolation_level=None)
+        self.cache.execute("PRAGMA synchronous = OFF")
+        self.cache.execute("CREATE TABLE IF NOT EXISTS answers (key PRIMARY KEY, version, answer)")
+        self.cache.execute("DELETE FROM answers WHERE version != ?", [self.version])
+        self.worker = Worker(library, None, is_reference=True)
+        self.signatures = self.worker.signatures = self._cached("signatures", self._signatures)
+
+    def close(self):
+        self.worker.close()
+        self.cache.close()
+
+    def outcomes(self, case, way):
+        return self._cached((case.steps, way), lambda: self.worker.outcomes(case, way))
+
+    def _signatures(self):
+        op_list = self.worker.listing("TF_GetAllOpList")
+        self.worker.close()  # The next child inherits the signatures.
+        return protos.parse_signatures(op_list)
+
+    def _cached(self, question, ask):
+        key = _digest((self.version, question))
+        if row := self.cache.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone():
+            return pickle.loads(row[0])
+        answer = ask()
+        row = [key, self.version, pickle.dumps(answer)]
+        self.cache.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", row)
+        return answer
