@@ -10,6 +10,13 @@ set(TENON_REFERENCE "$ENV{TENON_REFERENCE}" CACHE FILEPATH
 
 enable_testing()
 add_custom_target(tests)
+add_dependencies(tests timeit)
+
+# Only compiled here, to show that Tenon's headers serve it too; its run.sh tests it.
+add_executable(drop_in_client EXCLUDE_FROM_ALL tests/drop_in/client.c)
+set_target_properties(drop_in_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+target_link_libraries(drop_in_client PRIVATE tensorflow)
+add_dependencies(tests drop_in_client)
 
 function(tenon_add_test name directory)
   add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})

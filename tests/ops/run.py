@@ -2,29 +2,24 @@
 """Run the op cases on TensorFlow and on Tenon, and compare; README.md describes the cases."""
 
 import argparse
-import ctypes
-import importlib.util
 import os
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "tools"))
+
+from reference import find_reference, preload_bundled  # noqa: E402
+
 WAYS = ("graph", "eager", "traced", "tape")
 DEFAULT_WAYS = "graph"
-
-
-def default_reference():
-    if path := os.environ.get("TENON_REFERENCE"):
-        return path
-    spec = importlib.util.find_spec("tensorflow")
-    return spec and str(Path(spec.origin).with_name("libtensorflow_cc.so.2"))
 
 
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", help="how the names of case files start")
     parser.add_argument("--lib", type=Path, default=ROOT / "build/lib/libtensorflow.so.2")
-    parser.add_argument("--reference", default=default_reference())
+    parser.add_argument("--reference", default=find_reference())
     parser.add_argument("--cache", type=Path, default=ROOT / "build/op-cache")
     parser.add_argument("--op", action="append", default=[])
     parser.add_argument("--match", default="")
@@ -44,11 +39,8 @@ def parse_options():
 def main():
     options = parse_options()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # A reference that brings its own copies needs them loaded before Python loads the system's.
-    for name in ("libstdc++.so.6", "libcrypto.so.3"):
-        if (bundled := Path(options.reference).absolute().with_name(name)).exists():
-            ctypes.CDLL(bundled)
-    from harness import runner
+    preload_bundled(options.reference)
+    from harness import runner  # It imports numpy, which must come after the above.
 
     return runner.run(options)
 

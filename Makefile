@@ -1,0 +1,71 @@
+# A thin layer over CMake.
+#
+#   make          the libraries in build/lib and the command in build/bin
+#   make run      classify a bundled picture with a bundled model
+#   make test     the C tests, the op cases against TensorFlow, and the command's tests
+#   make bench    race against TensorFlow; RACE="resnet50 --threads 1" narrows it
+#   make lint     formatting, static checks, layers and exports
+#   make setup    only install what these need
+#
+# TENON_PYTHON names an interpreter that has tools/requirements.txt, in place of .venv's.
+# TENON_REFERENCE names TensorFlow's library, in place of that interpreter's.
+
+BUILD ?= build
+ZOO ?= $(BUILD)/zoo
+JOBS ?= $(shell nproc)
+export TENON_PYTHON ?= .venv/bin/python
+
+LIBRARY = $(BUILD)/lib/libtensorflow.so.2
+REFERENCE = $(shell $(TENON_PYTHON) tools/reference.py)
+CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+C_FILES = $(shell find include src tests tools examples -name '*.[ch]' -o -name '*.inc')
+
+.PHONY: all run test bench lint setup test-tools clean
+.NOTPARALLEL:
+
+all:
+	@tools/setup.sh build
+	$(if $(wildcard $(BUILD)/CMakeCache.txt),$(if $(CMAKE_FLAGS),$(CONFIGURE)),$(CONFIGURE) -G Ninja)
+	$(COMPILE)
+
+run: all
+	$(BUILD)/bin/tenon run examples/shapes/model pixels=examples/shapes/picture.png \
+	  --top 4 --labels examples/shapes/labels.txt
+
+test: all test-tools
+	$(CONFIGURE) -DTENON_REFERENCE=$(REFERENCE)
+	$(COMPILE) --target tests
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+	$(TENON_PYTHON) tests/ops/run.py --lib $(LIBRARY) --cache $(BUILD)/op-cache
+	TENON_BUILD=$(BUILD) $(TENON_PYTHON) -m pytest -q
+
+bench: all test-tools $(ZOO)/wide_deep/logits.npy
+	$(COMPILE) --target timeit
+	$(TENON_PYTHON) tools/race.py --timeit $(BUILD)/bin/timeit --lib $(LIBRARY) $(ZOO) $(RACE)
+
+# The last file that recording writes.
+$(ZOO)/wide_deep/logits.npy:
+	$(TENON_PYTHON) tools/make_zoo.py $(ZOO)
+	$(TENON_PYTHON) tools/replay.py --record $(ZOO) \
+	  --lib $$(TENON_REFERENCE= $(TENON_PYTHON) tools/reference.py)
+
+lint: all test-tools
+	@tools/setup.sh lint
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	$(TENON_PYTHON) -m ruff format --check .
+	$(TENON_PYTHON) -m ruff check .
+	$(TENON_PYTHON) -m mypy
+	$(TENON_PYTHON) tools/check_layers.py
+	$(TENON_PYTHON) tools/check_exports.py $(LIBRARY)
+	run-clang-tidy -quiet -p $(BUILD) -j $(JOBS) >$(BUILD)/clang-tidy.log 2>&1 || \
+	  { grep -A2 -E '(error|warning):' $(BUILD)/clang-tidy.log; exit 1; }
+
+setup:
+	@tools/setup.sh build test lint
+
+test-tools:
+	@tools/setup.sh test
+
+clean:
+	rm -rf $(BUILD)
