@@ -21,6 +21,11 @@ void *tn_arena_array(tn_arena *arena, size_t count, size_t item_bytes);
 void *tn_arena_copy(tn_arena *arena, const void *items, size_t count, size_t item_bytes);
 char *tn_arena_string(tn_arena *arena, tn_str text); /* Adds a NUL. */
 char *tn_arena_printf(tn_arena *arena, const char *format, ...) TN_PRINTF(2, 3);
+char *tn_arena_path(tn_arena *arena, const char *scope, tn_str name); /* "scope/name", or "name". */
+
+/* Makes room for one more item in an array of `count` that only this function has allocated.
+ * `items` is the address of the array's pointer. */
+bool tn_arena_make_room(tn_arena *arena, void *items, int count, size_t item_bytes);
 
 /* Frees everything; the arena is empty and ready again. */
 void tn_arena_free(tn_arena *arena);

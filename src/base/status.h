@@ -47,6 +47,8 @@ TN_FAILS tn_status *tn_invalid(const char *format, ...) TN_PRINTF(1, 2);
 /* Allocates nothing. */
 TN_FAILS tn_status *tn_out_of_memory(void);
 
+tn_code tn_errno_code(int number);
+
 /* "CONTEXT: what errno means", with the code that stands for that errno. */
 TN_FAILS tn_status *tn_errno_error(int number, const char *format, ...) TN_PRINTF(2, 3);
 

@@ -82,6 +82,10 @@ bool tn_tensor_is_exposed(const tn_tensor *tensor);
 /* A reference that is safe to keep past the current run: a copy, if the tensor is exposed. */
 tn_status *tn_tensor_keep(const tn_tensor *tensor, tn_tensor **out);
 
+/* Turns a reference into one that a caller of the library may write through: aligned, and shared
+ * with nothing. On failure it is released, and *tensor is NULL. */
+tn_status *tn_tensor_expose(tn_tensor **tensor);
+
 static inline size_t tn_tensor_bytes(const tn_tensor *tensor) {
   return (size_t)tensor->count * tn_dtype_size(tensor->dtype);
 }

@@ -58,6 +58,21 @@ static inline bool tn_field_repeats(const tn_field *field, uint32_t number, tn_w
   return field->number == number && (field->type == type || field->type == TN_WIRE_BYTES);
 }
 
+/* All the values of a repeated scalar, however they are split among fields. Check `fields` after.
+ */
+typedef struct tn_repeated {
+  tn_reader fields;
+  tn_reader values;
+  uint32_t number;
+  tn_wire_type type;
+} tn_repeated;
+
+tn_repeated tn_repeated_of(tn_str message, uint32_t number, tn_wire_type type);
+bool tn_read_repeated(tn_repeated *repeated, uint64_t *value);
+
+/* Checks that a message's own fields are well formed, without looking inside them. */
+tn_status *tn_wire_check(tn_str message, const char *message_name);
+
 /* Look-ups that do not report malformed input: the last value of a field, or else empty or zero. */
 tn_str tn_wire_bytes(tn_str message, uint32_t number);
 uint64_t tn_wire_varint(tn_str message, uint32_t number);

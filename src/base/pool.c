@@ -1,0 +1,211 @@
+/* One loop runs at a time. Its items are dealt into one share per thread; a thread claims ranges
+ * from its own share and then from the others', so a worker that wakes late delays nobody. */
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/integer.h"
+
+enum {
+  /* Longer than the serial stretches between the loops of one run, so workers stay awake in it. */
+  SPIN_NANOSECONDS = 300 * 1000,
+  /* Handing work to a spinning thread, and moving its data there, costs a few microseconds. */
+  LEAST_SHARED_NANOSECONDS = 8 * 1000,
+  RANGES_PER_SHARE = 8,
+  SPINS_PER_CHECK = 64,
+};
+
+typedef struct share {
+  _Alignas(64) atomic_int_fast64_t next;
+  int64_t end;
+} share;
+
+static struct {
+  atomic_bool is_taken; /* Its holder alone starts workers and sets up a loop. */
+  int worker_count;
+  pthread_t workers[TN_MAX_THREADS];
+
+  tn_range_task *task;
+  void *context;
+  int64_t range_size;
+  int thread_count;
+  share shares[TN_MAX_THREADS];
+
+  _Alignas(64) atomic_uint epoch; /* Odd while a loop is open to workers. */
+  _Alignas(64) atomic_int visitors;
+  atomic_int sleepers;
+  atomic_bool is_stopping;
+  pthread_mutex_t lock;
+  pthread_cond_t wake;
+} pool;
+
+static void relax(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
+
+static void work(int worker) {
+  for (int i = 0; i < pool.thread_count; i++) {
+    share *from = &pool.shares[(worker + i) % pool.thread_count];
+    while (atomic_load_explicit(&from->next, memory_order_relaxed) < from->end) {
+      int64_t begin = atomic_fetch_add_explicit(&from->next, pool.range_size, memory_order_relaxed);
+      if (begin >= from->end) break;
+      pool.task(pool.context, begin, tn_min(begin + pool.range_size, from->end), worker);
+    }
+  }
+}
+
+static unsigned await_change(unsigned seen) {
+  int64_t deadline = tn_now_ns() + SPIN_NANOSECONDS;
+  do {
+    for (int i = 0; i < SPINS_PER_CHECK; i++) {
+      unsigned epoch = atomic_load(&pool.epoch);
+      if (epoch != seen) return epoch;
+      relax();
+    }
+  } while (tn_now_ns() < deadline);
+
+  pthread_mutex_lock(&pool.lock);
+  atomic_fetch_add(&pool.sleepers, 1);
+  while (atomic_load(&pool.epoch) == seen) pthread_cond_wait(&pool.wake, &pool.lock);
+  atomic_fetch_sub(&pool.sleepers, 1);
+  pthread_mutex_unlock(&pool.lock);
+  return atomic_load(&pool.epoch);
+}
+
+static void *run_worker(void *place) {
+  int worker = (int)((share *)place - pool.shares);
+  for (unsigned epoch = 0; !atomic_load(&pool.is_stopping);) {
+    epoch = await_change(epoch);
+    if (epoch % 2 == 0) continue;
+    /* Announce the visit, then look again: the loop's owner waits for visitors after closing. */
+    atomic_fetch_add(&pool.visitors, 1);
+    if (atomic_load(&pool.epoch) == epoch && worker < pool.thread_count) work(worker);
+    atomic_fetch_sub(&pool.visitors, 1);
+  }
+  return NULL;
+}
+
+static void advance_epoch(unsigned by) {
+  atomic_fetch_add(&pool.epoch, by);
+  if (atomic_load(&pool.sleepers) == 0) return;
+  pthread_mutex_lock(&pool.lock);
+  pthread_cond_broadcast(&pool.wake);
+  pthread_mutex_unlock(&pool.lock);
+}
+
+/* Also runs in a forked child, where no worker has survived. */
+static void reset(void) {
+  pool.worker_count = 0;
+  atomic_store(&pool.is_taken, false);
+  atomic_store(&pool.epoch, 0);
+  atomic_store(&pool.visitors, 0);
+  atomic_store(&pool.sleepers, 0);
+  pthread_mutex_init(&pool.lock, NULL);
+  pthread_cond_init(&pool.wake, NULL);
+}
+
+static void set_up(void) {
+  reset();
+  pthread_atfork(NULL, NULL, reset);
+}
+
+/* At exit and at dlclose: no worker may outlive the library's code. */
+__attribute__((destructor)) static void stop_workers(void) {
+  if (atomic_exchange(&pool.is_taken, true) || pool.worker_count == 0) return;
+  atomic_store(&pool.is_stopping, true);
+  advance_epoch(2);
+  for (int i = 0; i < pool.worker_count; i++) pthread_join(pool.workers[i], NULL);
+}
+
+/* Workers block every signal, so that the host's handlers run on the host's threads. */
+static void start_workers(int wanted) {
+  sigset_t all, previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  while (pool.worker_count < wanted) {
+    share *place = &pool.shares[pool.worker_count + 1];
+    if (pthread_create(&pool.workers[pool.worker_count], NULL, run_worker, place) != 0) break;
+    pool.worker_count++;
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+static void deal(int threads, int64_t count, int64_t grain) {
+  int64_t grains = tn_divide_up(count, grain);
+  pool.thread_count = threads;
+  pool.range_size = grain * tn_divide_up(grains, (int64_t)threads * RANGES_PER_SHARE);
+  int64_t begin = 0;
+  for (int i = 0; i < threads; i++) {
+    int64_t size = grain * (grains / threads + (i < grains % threads));
+    atomic_store_explicit(&pool.shares[i].next, begin, memory_order_relaxed);
+    begin = pool.shares[i].end = tn_min(begin + size, count);
+  }
+}
+
+static bool take_pool(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, set_up);
+  return !atomic_exchange(&pool.is_taken, true);
+}
+
+void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task *task,
+                     void *context) {
+  if (count <= 0) return;
+  grain = tn_max(grain, 1);
+  if (threads <= 1 || count <= grain || !take_pool()) {
+    task(context, 0, count, 0);
+    return;
+  }
+  threads = (int)tn_min(tn_min(threads, TN_MAX_THREADS), tn_divide_up(count, grain));
+  if (pool.worker_count < threads - 1) start_workers(threads - 1);
+  pool.task = task;
+  pool.context = context;
+  deal(threads, count, grain);
+
+  advance_epoch(1);
+  work(0);
+  atomic_fetch_add(&pool.epoch, 1);
+  for (unsigned spins = 1; atomic_load(&pool.visitors) > 0; spins++) {
+    relax();
+    if (spins % (16 * SPINS_PER_CHECK) == 0) sched_yield(); /* A worker may have lost its core. */
+  }
+  atomic_store(&pool.is_taken, false);
+}
+
+int64_t tn_grain_for(double item_nanoseconds) {
+  if (item_nanoseconds < 1e-3) item_nanoseconds = 1e-3;
+  return (int64_t)(LEAST_SHARED_NANOSECONDS / item_nanoseconds) + 1;
+}
+
+/* Reads the one or two numbers that a cgroup file holds; others are left as they are. */
+static void read_numbers(const char *path, int64_t *first, int64_t *second) {
+  char line[64];
+  FILE *file = fopen(path, "re");
+  if (!file) return;
+  if (fgets(line, sizeof line, file)) {
+    char *rest;
+    *first = strtoll(line, &rest, 10);
+    if (second) *second = strtoll(rest, NULL, 10);
+  }
+  (void)fclose(file);
+}
+
+int tn_available_cpus(void) {
+  cpu_set_t allowed;
+  int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  int64_t quota = 0, period = 0;
+  read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, NULL);
+  read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, NULL);
+  read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
+  if (quota > 0 && period > 0) cpus = tn_min(cpus, tn_divide_up(quota, period));
+  return (int)tn_min(cpus, TN_MAX_THREADS);
+}

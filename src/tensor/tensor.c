@@ -1,0 +1,223 @@
+/* Making, sharing and freeing tensors. A header and the elements it owns are one allocation. */
+#include "tensor/tensor.h"
+
+#include "base/alloc.h"
+#include "tensor/recycler.h"
+
+enum {
+  HEADER_BYTES = (sizeof(tn_tensor) + TN_ALIGNMENT - 1) / TN_ALIGNMENT * TN_ALIGNMENT,
+  SMALLEST_CLASS_BYTES = 64,
+  /* Up to this size, aligning by hand is much faster than posix_memalign. */
+  SMALL_BLOCK_BYTES = 64 << 10,
+};
+
+static size_t class_bytes(int size_class) {
+  return (size_t)SMALLEST_CLASS_BYTES << (size_class - 1);
+}
+
+static int class_of(size_t bytes) {
+  if (bytes <= SMALLEST_CLASS_BYTES) return 1;
+  int size_class = 64 - __builtin_clzll((bytes - 1) / SMALLEST_CLASS_BYTES) + 1;
+  return size_class < TN_SIZE_CLASSES ? size_class : 0;
+}
+
+static void *own_elements(tn_tensor *tensor) {
+  char *end = (char *)(tensor + 1);
+  return end + (-(uintptr_t)end & (TN_ALIGNMENT - 1));
+}
+
+static tn_tensor *take_block(tn_recycler *recycler, size_t bytes) {
+  int size_class = recycler ? class_of(bytes) : 0;
+  tn_tensor *tensor = size_class ? recycler->idle[size_class] : NULL;
+  if (tensor) {
+    recycler->idle[size_class] = tensor->base;
+  } else {
+    if (size_class) bytes = class_bytes(size_class);
+    tensor = bytes <= SMALL_BLOCK_BYTES ? tn_alloc(sizeof *tensor + TN_ALIGNMENT + bytes)
+                                        : tn_alloc_aligned(HEADER_BYTES + bytes);
+    if (!tensor) return NULL;
+  }
+  if (size_class) recycler->lent[size_class]++;
+  tensor->size_class = (uint8_t)size_class;
+  return tensor;
+}
+
+static void give_block(tn_recycler *recycler, tn_tensor *tensor) {
+  int size_class = tensor->size_class;
+  if (!recycler || !size_class || recycler->lent[size_class] == 0) {
+    tn_free(tensor);
+    return;
+  }
+  recycler->lent[size_class]--;
+  tensor->base = recycler->idle[size_class];
+  recycler->idle[size_class] = tensor;
+}
+
+void tn_recycler_settle(tn_recycler *recycler) {
+  memset(recycler->lent, 0, sizeof recycler->lent);
+}
+
+void tn_recycler_clear(tn_recycler *recycler) {
+  for (int size_class = 1; size_class < TN_SIZE_CLASSES; size_class++) {
+    while (recycler->idle[size_class]) {
+      tn_tensor *tensor = recycler->idle[size_class];
+      recycler->idle[size_class] = tensor->base;
+      tn_free(tensor);
+    }
+  }
+  tn_recycler_settle(recycler);
+}
+
+static tn_status *too_large(tn_dtype dtype, const tn_shape *shape) {
+  return tn_error(TN_RESOURCE_EXHAUSTED, "out of memory for a %s tensor of shape %s",
+                  tn_dtype_name(dtype), tn_shape_text(shape).text);
+}
+
+/* A header, with room for the elements if it is to own them. Its `data` is NULL. */
+static tn_status *new_header(tn_recycler *recycler, tn_dtype dtype, const tn_shape *shape,
+                             bool owns_elements, tn_tensor **out) {
+  *out = NULL;
+  int64_t count, bytes;
+  size_t element_bytes = tn_dtype_size(dtype);
+  if (!element_bytes) return tn_invalid("%d is not the dtype of any tensor", (int)dtype);
+  TN_TRY(tn_shape_count(shape, &count));
+  if (__builtin_mul_overflow(count, element_bytes, &bytes)) return too_large(dtype, shape);
+
+  tn_tensor *tensor = take_block(recycler, owns_elements ? (size_t)bytes : 0);
+  if (!tensor) return too_large(dtype, shape);
+  tensor->data = NULL;
+  tensor->count = count;
+  tensor->dtype = dtype;
+  atomic_init(&tensor->references, 1);
+  tensor->exposed = false;
+  tensor->base = NULL;
+  tensor->keeper = NULL;
+  tensor->shape = *shape;
+  *out = tensor;
+  return NULL;
+}
+
+tn_status *tn_tensor_new(tn_recycler *recycler, tn_dtype dtype, const tn_shape *shape,
+                         tn_tensor **out) {
+  TN_TRY(new_header(recycler, dtype, shape, true, out));
+  (*out)->data = own_elements(*out);
+  if (!tn_dtype_is_plain(dtype)) memset((*out)->data, 0, tn_tensor_bytes(*out));
+  return NULL;
+}
+
+tn_status *tn_tensor_new_from(tn_recycler *recycler, tn_dtype dtype, const tn_shape *shape,
+                              const void *elements, tn_tensor **out) {
+  TN_TRY(tn_tensor_new(recycler, dtype, shape, out));
+  tn_status *err = tn_copy_elements(dtype, (*out)->data, elements, (*out)->count);
+  if (err) {
+    tn_tensor_recycle(recycler, *out);
+    *out = NULL;
+  }
+  return err;
+}
+
+tn_status *tn_tensor_copy(tn_recycler *recycler, const tn_tensor *tensor, tn_tensor **out) {
+  return tn_tensor_new_from(recycler, tensor->dtype, &tensor->shape, tensor->data, out);
+}
+
+static const tn_tensor *owner_of(const tn_tensor *tensor) {
+  return tensor->base ? tensor->base : tensor;
+}
+
+tn_status *tn_tensor_view(tn_recycler *recycler, const tn_tensor *base, int64_t first,
+                          const tn_shape *shape, tn_tensor **out) {
+  *out = NULL;
+  int64_t count;
+  TN_TRY(tn_shape_count(shape, &count));
+  if (count == 0) first = 0;
+  if (first < 0 || count > base->count - first) {
+    return tn_invalid("shape %s does not fit in a tensor of shape %s", tn_shape_text(shape).text,
+                      tn_shape_text(&base->shape).text);
+  }
+  TN_TRY(new_header(recycler, base->dtype, shape, false, out));
+  (*out)->data = tn_tensor_at(base, first);
+  (*out)->base = tn_tensor_retain(owner_of(base));
+  return NULL;
+}
+
+tn_status *tn_tensor_wrap(tn_dtype dtype, const tn_shape *shape, void *data, tn_object *keeper,
+                          tn_tensor **out) {
+  TN_TRY(tn_tensor_new_stored(dtype, shape, keeper, out));
+  (*out)->data = data ? data : own_elements(*out);
+  (*out)->exposed = true;
+  return NULL;
+}
+
+tn_status *tn_tensor_new_stored(tn_dtype dtype, const tn_shape *shape, tn_object *origin,
+                                tn_tensor **out) {
+  TN_TRY(new_header(NULL, dtype, shape, false, out));
+  (*out)->keeper = tn_object_retain(origin);
+  return NULL;
+}
+
+tn_status *tn_tensor_load(const tn_tensor *stored, tn_tensor **out) {
+  const tn_origin_methods *methods = stored->keeper->type->methods;
+  TN_TRY(tn_tensor_new(NULL, stored->dtype, &stored->shape, out));
+  tn_status *err = methods->read(stored->keeper, *out);
+  if (err) {
+    tn_tensor_release(*out);
+    *out = NULL;
+  }
+  return err;
+}
+
+tn_status *tn_tensor_of_object(tn_recycler *recycler, tn_dtype dtype, tn_object *object,
+                               tn_tensor **out) {
+  return tn_tensor_new_from(recycler, dtype, &tn_scalar_shape, &object, out);
+}
+
+static bool has_one_reference(const tn_tensor *tensor) {
+  return atomic_load_explicit(&tensor->references, memory_order_acquire) == 1;
+}
+
+void tn_tensor_recycle(tn_recycler *recycler, tn_tensor *tensor) {
+  /* A sole owner needs no atomic write. A view's base is freed by the loop's second turn. */
+  while (tensor && (has_one_reference(tensor) ||
+                    atomic_fetch_sub_explicit(&tensor->references, 1, memory_order_acq_rel) == 1)) {
+    tn_tensor *base = tensor->base;
+    if (tensor->keeper) {
+      tn_object_release(tensor->keeper);
+    } else if (!base && !tn_dtype_is_plain(tensor->dtype)) {
+      tn_clear_elements(tensor->dtype, tensor->data, tensor->count);
+    }
+    give_block(recycler, tensor);
+    tensor = base;
+  }
+}
+
+void tn_tensor_release(tn_tensor *tensor) {
+  tn_tensor_recycle(NULL, tensor);
+}
+
+bool tn_tensor_is_unique(const tn_tensor *tensor) {
+  const tn_tensor *owner = owner_of(tensor);
+  return has_one_reference(tensor) && has_one_reference(owner) && !owner->keeper;
+}
+
+bool tn_tensor_is_exposed(const tn_tensor *tensor) {
+  return owner_of(tensor)->exposed;
+}
+
+tn_status *tn_tensor_keep(const tn_tensor *tensor, tn_tensor **out) {
+  if (tn_tensor_is_exposed(tensor)) return tn_tensor_copy(NULL, tensor, out);
+  *out = tn_tensor_retain(tensor);
+  return NULL;
+}
+
+tn_status *tn_tensor_expose(tn_tensor **tensor) {
+  tn_tensor *given = *tensor;
+  bool is_whole = !given->base || given->base->count == given->count;
+  if (is_whole && tn_tensor_is_unique(given)) {
+    (given->base ? given->base : given)->exposed = true;
+    return NULL;
+  }
+  tn_status *err = tn_tensor_copy(NULL, given, tensor);
+  tn_tensor_release(given);
+  if (!err) (*tensor)->exposed = true;
+  return err;
+}
