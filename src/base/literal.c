@@ -10,10 +10,9 @@ unsigned tn_digit_value(char c) {
   return 16;
 }
 
-void tn_append_quoted(tn_bytes *out, tn_str text, bool keep_utf8) {
+void tn_append_escaped(tn_bytes *out, tn_str text, bool keep_utf8) {
   static const char special[] = "\n\r\t\"'\\";
   static const char letters[] = "nrt\"'\\";
-  tn_bytes_append(out, "\"", 1);
   for (size_t i = 0; i < text.size; i++) {
     uint8_t byte = (uint8_t)text.data[i];
     const char *found = byte ? strchr(special, byte) : NULL;
@@ -26,7 +25,6 @@ void tn_append_quoted(tn_bytes *out, tn_str text, bool keep_utf8) {
       tn_bytes_append(out, &byte, 1);
     }
   }
-  tn_bytes_append(out, "\"", 1);
 }
 
 static void append_real(tn_bytes *out, double value, bool is_float) {

@@ -80,9 +80,9 @@ static tn_status *visit_string(const walker *w, const tn_schema_field *field, tn
                       w->levels[w->depth].message->name);
   }
   if (w->text) {
-    start_line(w, field->name, ": ");
-    tn_append_quoted(w->text, value, false);
-    tn_bytes_append(w->text, "\n", 1);
+    start_line(w, field->name, ": \"");
+    tn_append_escaped(w->text, value, false);
+    tn_bytes_append(w->text, "\"\n", 2);
   }
   return NULL;
 }

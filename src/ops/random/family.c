@@ -1,3 +1,8 @@
 #include "ops/registry.h"
 
-const tn_op *const tn_random_family[] = {NULL};
+extern const tn_op tn_draw_ops[];
+
+const tn_op *const tn_random_family[] = {
+    tn_draw_ops,
+    NULL,
+};

@@ -69,16 +69,19 @@ tn_status *tn_parse_element(tn_str text, tn_tensor *into, int64_t index) {
                     tn_dtype_name(into->dtype));
 }
 
-tn_status *tn_input_path(tn_call *c, int index, char **path) {
-  const tn_tensor *input;
-  TN_TRY(tn_input_ranked(c, index, 0, "the file name", &input));
-  tn_str name = tn_tensor_str(input, 0);
+tn_status *tn_path_from(tn_call *c, tn_str name, char **path) {
   if (memchr(name.data, '\0', name.size)) return tn_invalid("the file name holds a NUL byte");
   size_t scheme = tn_str_starts_with(name, "file://") ? strlen("file://") : 0;
   TN_TRY(tn_scratch(c, (int64_t)name.size + 1, 1, path));
   memcpy(*path, name.data + scheme, name.size - scheme);
   (*path)[name.size - scheme] = '\0';
   return NULL;
+}
+
+tn_status *tn_input_path(tn_call *c, int index, char **path) {
+  const tn_tensor *input;
+  TN_TRY(tn_input_ranked(c, index, 0, "the file name", &input));
+  return tn_path_from(c, tn_tensor_str(input, 0), path);
 }
 
 tn_status *tn_output_bytes(tn_call *c, int index, tn_bytes *text) {

@@ -1,0 +1,39 @@
+/* Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"), and distributions
+ * that spend its bits as TensorFlow's do, so that seeded results are equal on any thread count. */
+#ifndef TENON_OPS_RANDOM_PHILOX_H
+#define TENON_OPS_RANDOM_PHILOX_H
+
+#include "tensor/tensor.h"
+
+/* Each value of the counter gives a block of four words. */
+typedef struct tn_philox {
+  uint64_t key;
+  uint64_t counter[2]; /* The low half first. */
+} tn_philox;
+
+/* A stream moves on by this many blocks for each element drawn from it, which is room for the
+ * samples that a truncated normal rejects. */
+enum { TN_PHILOX_BLOCKS_PER_ELEMENT = 256 };
+
+typedef enum tn_distribution {
+  TN_UNIFORM, /* Floats in [0, 1). */
+  TN_NORMAL,
+  TN_TRUNCATED_NORMAL, /* Within two standard deviations. */
+  TN_BOUNDED_INTEGERS,
+  TN_ALL_INTEGERS,
+} tn_distribution;
+
+typedef struct tn_draw {
+  tn_philox source;
+  tn_distribution distribution;
+  uint64_t least; /* Bounded integers lie in [least, least + range). */
+  uint64_t range;
+} tn_draw;
+
+/* The generator that the stateless ops derive from a pair of seeds. */
+tn_philox tn_philox_scramble(uint64_t seed0, uint64_t seed1);
+
+/* `out` holds floats of any width, or integers of 32 or 64 bits, as the distribution needs. */
+void tn_philox_fill(const tn_draw *draw, int threads, tn_tensor *out);
+
+#endif
