@@ -6,7 +6,7 @@
 enum { MAX_WIDTH = 1 << 20 }; /* Of a field and of a fraction, far inside what printf can count. */
 
 typedef struct number_format {
-  char text[8]; /* For printf; takes a width, a precision and the value. */
+  char text[16]; /* For printf; takes a width, a precision and the value. */
   int width;
   int precision;
 } number_format;
