@@ -70,6 +70,8 @@ foreach(source IN LISTS unit_tests)
   target_link_libraries(unit_${name} PRIVATE tensorflow_static)
 endforeach()
 
+include(cmake/emulation.cmake)
+
 file(GLOB api_tests CONFIGURE_DEPENDS tests/api/*_test.c)
 file(GLOB api_support CONFIGURE_DEPENDS tests/api/support*.c)
 foreach(source IN LISTS api_tests)

@@ -1,3 +1,5 @@
 #include "ops/registry.h"
 
-const tn_op *const tn_dense_family[] = {NULL};
+extern const tn_op tn_conv_ops[], tn_einsum_ops[], tn_matmul_ops[];
+
+const tn_op *const tn_dense_family[] = {tn_conv_ops, tn_einsum_ops, tn_matmul_ops, NULL};

@@ -1,0 +1,154 @@
+/* Winograd's transforms of the input and the output, on a vector of channels at a time. Each is a
+ * one-dimensional transform, applied down the columns and then along the rows. */
+#include <math.h>
+
+#include "compute/vec_loops.h"
+#include "compute/winograd_tile.h"
+
+#define NEAR_SQUARED (TN_NEAR_POINT * TN_NEAR_POINT)
+#define FAR_SQUARED (TN_FAR_POINT * TN_FAR_POINT)
+
+typedef vec line[TN_WIDEST_PATCH];
+
+TN_INLINE vec add_scaled(vec sum, float factor, vec x) {
+  return vec_fma(vec_splat(factor), x, sum);
+}
+
+/* Row i has the coefficients of the polynomial whose roots are the other finite points. */
+TN_INLINE void line_to_points(int side, const line x, line points) {
+  if (side == 2) {
+    points[0] = x[0] - x[2];
+    points[1] = x[2] + x[1];
+    points[2] = x[2] - x[1];
+    points[3] = x[3] - x[1];
+    return;
+  }
+  const float product = NEAR_SQUARED * FAR_SQUARED;
+  const float sum = NEAR_SQUARED + FAR_SQUARED;
+  vec near_even = add_scaled(x[4], -FAR_SQUARED, x[2]);
+  vec near_odd = add_scaled(x[3], -FAR_SQUARED, x[1]);
+  vec far_even = add_scaled(x[4], -NEAR_SQUARED, x[2]);
+  vec far_odd = add_scaled(x[3], -NEAR_SQUARED, x[1]);
+  points[0] = add_scaled(add_scaled(x[4], -sum, x[2]), product, x[0]);
+  points[1] = add_scaled(near_even, TN_NEAR_POINT, near_odd);
+  points[2] = add_scaled(near_even, -TN_NEAR_POINT, near_odd);
+  points[3] = add_scaled(far_even, TN_FAR_POINT, far_odd);
+  points[4] = add_scaled(far_even, -TN_FAR_POINT, far_odd);
+  points[5] = add_scaled(add_scaled(x[5], -sum, x[3]), product, x[1]);
+}
+
+/* Output i weighs each point by its i-th power. */
+TN_INLINE void points_to_line(int side, const line points, line y) {
+  vec near_even = points[1] + points[2];
+  vec near_odd = points[1] - points[2];
+  if (side == 2) {
+    y[0] = points[0] + near_even;
+    y[1] = points[3] + near_odd;
+    return;
+  }
+  vec far_even = points[3] + points[4];
+  vec far_odd = points[3] - points[4];
+  y[0] = points[0] + near_even + far_even;
+  y[1] = add_scaled(near_odd * TN_NEAR_POINT, TN_FAR_POINT, far_odd);
+  y[2] = add_scaled(near_even * NEAR_SQUARED, FAR_SQUARED, far_even);
+  y[3] = add_scaled(add_scaled(points[5], NEAR_SQUARED * TN_NEAR_POINT, near_odd),
+                    FAR_SQUARED * TN_FAR_POINT, far_odd);
+}
+
+TN_INLINE void transform_patch(int side, const tn_input_patch *patch, int64_t channel) {
+  const int span = side + 2;
+  const int64_t point_stride = patch->point_stride;
+  line columns[TN_WIDEST_PATCH];
+  line in;
+  line out;
+  TN_UNROLL
+  for (int x = 0; x < span; x++) {
+    TN_UNROLL
+    for (int y = 0; y < span; y++) in[y] = vec_load(patch->pixels[y][x] + channel);
+    line_to_points(side, in, columns[x]);
+  }
+  float *to = patch->points + channel;
+  TN_UNROLL
+  for (int y = 0; y < span; y++) {
+    TN_UNROLL
+    for (int x = 0; x < span; x++) in[x] = columns[x][y];
+    line_to_points(side, in, out);
+    TN_UNROLL
+    for (int x = 0; x < span; x++, to += point_stride) vec_store(to, out[x]);
+  }
+}
+
+TN_INLINE void from_input(int side, const tn_input_patch *patch) {
+  const int64_t last = patch->channels - VEC_LANES; /* It may overlap the one before. */
+  for (int64_t channel = 0; channel < patch->channels; channel += VEC_LANES) {
+    transform_patch(side, patch, tn_min(channel, last));
+  }
+}
+
+/* Returns a sum that depends on every point. */
+TN_INLINE vec restore_tile(int side, const tn_output_tile *tile, int64_t channel, int64_t lanes) {
+  const int span = side + 2;
+  const float *from = tile->points + channel;
+  line rows[TN_WIDEST_PATCH];
+  line in;
+  line out;
+  TN_UNROLL
+  for (int y = 0; y < span; y++) {
+    TN_UNROLL
+    for (int x = 0; x < span; x++, from += tile->point_stride) in[x] = vec_load(from);
+    points_to_line(side, in, rows[y]);
+  }
+  const vec bias = tile->bias ? vec_load_some(tile->bias + channel, lanes) : vec_zero();
+  const vec low = vec_splat(tile->clamp == TN_ACTIVATION_NONE ? -INFINITY : 0);
+  const vec high = vec_splat(tile->clamp == TN_ACTIVATION_RELU6 ? 6 : INFINITY);
+  vec witness = vec_zero();
+  TN_UNROLL
+  for (int x = 0; x < side; x++) {
+    TN_UNROLL
+    for (int y = 0; y < span; y++) in[y] = rows[y][x];
+    points_to_line(side, in, out);
+    if (x == 0 || x == side - 1) witness += out[0] + out[side - 1];
+    TN_UNROLL
+    for (int y = 0; y < side; y++) {
+      if (x >= tile->columns || y >= tile->rows) continue;
+      int64_t at = y * tile->row_stride + x * tile->column_stride + channel;
+      vec result = out[y] + bias;
+      if (tile->residual) result += vec_load_some(tile->residual + at, lanes);
+      vec_store_some(tile->output + at, vec_clamp(result, low, high), lanes);
+    }
+  }
+  return witness;
+}
+
+TN_INLINE bool to_output(int side, const tn_output_tile *tile) {
+  vec witness = vec_zero();
+  int64_t channel = 0;
+  for (; channel + VEC_LANES <= tile->channels; channel += VEC_LANES) {
+    witness += restore_tile(side, tile, channel, VEC_LANES);
+  }
+  if (channel < tile->channels) {
+    witness += restore_tile(side, tile, channel, (tile->channels - channel) % VEC_LANES);
+  }
+  return isfinite(vec_sum(witness));
+}
+
+static void from_input_2(const tn_input_patch *patch) {
+  from_input(2, patch);
+}
+
+static void from_input_4(const tn_input_patch *patch) {
+  from_input(4, patch);
+}
+
+static bool to_output_2(const tn_output_tile *tile) {
+  return to_output(2, tile);
+}
+
+static bool to_output_4(const tn_output_tile *tile) {
+  return to_output(4, tile);
+}
+
+const tn_winograd_routines TN_FOR_THIS_ISA(tn_winograd) = {
+    .side_2 = {from_input_2, to_output_2},
+    .side_4 = {from_input_4, to_output_4},
+};

@@ -1,0 +1,420 @@
+#include "ops/dense/convolve.h"
+
+#include <inttypes.h>
+
+#include "ops/dense/product.h"
+#include "tensor/move.h"
+
+/* The windows that the filter's gradient gathers at a time take about this many elements. */
+enum { GATHERED_ELEMENTS = 1 << 20 };
+
+/* Sizes. */
+
+tn_status *tn_convolution_read(tn_attrs attrs, int spatial_rank, tn_window *window) {
+  TN_TRY(tn_window_read(attrs, spatial_rank, window));
+  if (tn_window_is_spatial(window, window->strides) &&
+      tn_window_is_spatial(window, window->dilations)) {
+    return NULL;
+  }
+  return tn_error(spatial_rank == 2 ? TN_UNIMPLEMENTED : TN_INVALID_ARGUMENT,
+                  "strides and dilations must be 1 for the batch and the channels");
+}
+
+tn_status *tn_convolution_measure(const tn_window *window, const tn_shape *input,
+                                  const tn_shape *filter, tn_convolution *sizes, tn_shape *output) {
+  const int rank = window->spatial_rank;
+  if (input->rank != rank + 2 || filter->rank != rank + 2) {
+    return tn_invalid("the input and the filter must have rank %d, but have shapes %s and %s",
+                      rank + 2, tn_shape_text(input).text, tn_shape_text(filter).text);
+  }
+  const int64_t inputs = input->dims[rank + 1];
+  const int64_t group_inputs = filter->dims[rank];
+  const int64_t outputs = filter->dims[rank + 1];
+  if (inputs <= 0 || group_inputs <= 0 || inputs % group_inputs != 0 ||
+      outputs % (inputs / group_inputs) != 0) {
+    return tn_invalid("an input of %" PRId64
+                      " channels does not divide into groups that suit the "
+                      "filter's shape, %s",
+                      inputs, tn_shape_text(filter).text);
+  }
+  *sizes = (tn_convolution){rank, {{0}}, input->dims[0], inputs / group_inputs, inputs, outputs};
+  *output = *input;
+  output->dims[rank + 1] = outputs;
+  for (int i = 0; i < rank; i++) {
+    TN_TRY(tn_window_sweep(window, i, input->dims[i + 1], filter->dims[i], &sizes->sweeps[i]));
+    output->dims[i + 1] = sizes->sweeps[i].output;
+  }
+  return NULL;
+}
+
+tn_status *tn_convolution_measure_adjoint(const tn_window *window, const tn_shape *input,
+                                          const tn_shape *filter, const tn_shape *gradient,
+                                          tn_convolution *sizes) {
+  tn_shape output;
+  TN_TRY(tn_convolution_measure(window, input, filter, sizes, &output));
+  if (tn_shape_equal(&output, gradient)) return NULL;
+  return tn_invalid(
+      "out_backprop must have the convolution's shape, %s with the channels last, "
+      "but has %s",
+      tn_shape_text(&output).text, tn_shape_text(gradient).text);
+}
+
+tn_status *tn_convolution_input_shape(const tn_window *window, const tn_tensor *sizes,
+                                      const tn_shape *filter, const tn_shape *gradient,
+                                      tn_shape *input) {
+  const int rank = window->spatial_rank;
+  const bool is_spatial = rank == 2 && sizes->count == 2;
+  if (sizes->shape.rank != 1 || (sizes->count != rank + 2 && !is_spatial)) {
+    return tn_invalid("input_sizes must be a vector of %d sizes, but has shape %s", rank + 2,
+                      tn_shape_text(&sizes->shape).text);
+  }
+  if (filter->rank != rank + 2 || gradient->rank != rank + 2) {
+    return tn_invalid("the filter and out_backprop must have rank %d, but have shapes %s and %s",
+                      rank + 2, tn_shape_text(filter).text, tn_shape_text(gradient).text);
+  }
+  input->rank = rank + 2;
+  input->dims[0] = is_spatial ? gradient->dims[0] : tn_tensor_int(sizes, 0);
+  for (int i = 0; i < rank; i++) {
+    input->dims[i + 1] = tn_tensor_int(sizes, is_spatial ? i : tn_window_axis(window, i));
+  }
+  input->dims[rank + 1] =
+      is_spatial ? filter->dims[rank] : tn_tensor_int(sizes, tn_window_channel_axis(window));
+  int64_t count;
+  return tn_shape_count(input, &count);
+}
+
+static int64_t tap_count(const tn_convolution *sizes) {
+  int64_t taps = 1;
+  for (int i = 0; i < sizes->rank; i++) taps *= sizes->sweeps[i].taps;
+  return taps;
+}
+
+/* Steps to the next position in a box, or returns false after the last. */
+static bool next_position(int64_t *position, const int64_t *sizes, int rank) {
+  for (int i = rank - 1; i >= 0; i--) {
+    if (++position[i] < sizes[i]) return true;
+    position[i] = 0;
+  }
+  return false;
+}
+
+/* Padding. Copying an image once costs little beside multiplying it by a filter, and then every
+ * window has the same offsets. */
+
+typedef struct padded_image {
+  const tn_tensor *tensor;
+  int64_t strides[TN_MAX_RANK];
+} padded_image;
+
+/* Puts `before` zeros ahead of each spatial axis, and enough behind it to reach `extent`. */
+static tn_status *pad_image(tn_call *c, const tn_tensor *image, const int64_t *before,
+                            const int64_t *extent, padded_image *padded) {
+  const int rank = image->shape.rank - 2;
+  tn_shape shape = image->shape;
+  for (int i = 0; i < rank; i++)
+    shape.dims[i + 1] = tn_max(shape.dims[i + 1] + before[i], extent[i]);
+  tn_dense_strides(&image->shape, padded->strides);
+  padded->tensor = image;
+  if (tn_shape_equal(&shape, &image->shape)) return NULL;
+
+  tn_tensor *copy;
+  TN_TRY(tn_temporary(c, image->dtype, &shape, &copy));
+  tn_clear_elements(copy->dtype, copy->data, copy->count);
+  int64_t strides[TN_MAX_RANK];
+  tn_dense_strides(&shape, strides);
+  int64_t origin = 0;
+  for (int i = 0; i < rank; i++) origin += before[i] * strides[i + 1];
+  tn_move move;
+  tn_move_init(&move, image->dtype, tn_tensor_at(copy, origin), image->data);
+  for (int axis = 0; axis < shape.rank; axis++) {
+    tn_move_add_axis(&move, image->shape.dims[axis], strides[axis], padded->strides[axis]);
+    padded->strides[axis] = strides[axis];
+  }
+  padded->tensor = copy;
+  return tn_move_run(c->threads, &move);
+}
+
+static tn_status *pad_input(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
+                            padded_image *padded) {
+  int64_t before[TN_MAX_SPATIAL] = {0};
+  int64_t extent[TN_MAX_SPATIAL] = {0};
+  for (int i = 0; i < sizes->rank; i++) {
+    const tn_sweep *sweep = &sizes->sweeps[i];
+    before[i] = sweep->before;
+    extent[i] = (sweep->output - 1) * sweep->stride + (sweep->taps - 1) * sweep->dilation + 1;
+  }
+  return pad_image(c, input, before, extent, padded);
+}
+
+/* A step that is never taken may be too long to count in elements. */
+static int64_t step_of(int64_t count, int64_t step, int64_t stride) {
+  return count > 1 ? step * stride : 0;
+}
+
+/* Points a product at the outputs from element `first` on, which is in that channel. */
+static void aim_at(tn_gemm *gemm, tn_tensor *output, tn_epilogue epilogue, int64_t first,
+                   int64_t channel) {
+  gemm->output = tn_tensor_at(output, first);
+  gemm->epilogue = epilogue;
+  if (epilogue.bias) gemm->epilogue.bias += channel;
+  if (epilogue.residual) gemm->epilogue.residual = (const float *)epilogue.residual + first;
+}
+
+/* The forward convolution. */
+
+/* A segment for each tap, or for each run of taps that are adjacent in memory. */
+static tn_status *list_windows(tn_call *c, const tn_convolution *sizes, const padded_image *image,
+                               tn_gemm *gemm) {
+  const tn_sweep *last = &sizes->sweeps[sizes->rank - 1];
+  const bool joins = sizes->groups == 1 && last->dilation == 1;
+  int64_t taps[TN_MAX_SPATIAL];
+  for (int i = 0; i < sizes->rank; i++) taps[i] = sizes->sweeps[i].taps;
+  if (joins) taps[sizes->rank - 1] = 1;
+  gemm->segment_length = sizes->inputs / sizes->groups * (joins ? last->taps : 1);
+  gemm->segment_count = tap_count(sizes);
+  if (gemm->segment_count == 0) return NULL;
+  if (joins) gemm->segment_count /= last->taps;
+
+  tn_segment *segments;
+  TN_TRY(tn_scratch(c, gemm->segment_count, sizeof *segments, &segments));
+  gemm->segments = segments;
+  int64_t tap[TN_MAX_SPATIAL] = {0};
+  for (int64_t s = 0; s < gemm->segment_count; s++, next_position(tap, taps, sizes->rank)) {
+    segments[s] = (tn_segment){0, s * gemm->segment_length};
+    for (int i = 0; i < sizes->rank; i++) {
+      segments[s].input += tap[i] * sizes->sweeps[i].dilation * image->strides[i + 1];
+    }
+  }
+  return NULL;
+}
+
+tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
+                       tn_filter filter, tn_epilogue epilogue, tn_tensor *output) {
+  const tn_isa isa = tn_cpu_isa();
+  padded_image image;
+  TN_TRY(pad_input(c, sizes, input, &image));
+  int64_t output_strides[TN_MAX_RANK];
+  tn_dense_strides(&output->shape, output_strides);
+  tn_gemm gemm = {
+      .rank = sizes->rank + 1,
+      .axes = {{sizes->batch, image.strides[0], output_strides[0]}},
+      .segments = &tn_whole_row,
+      .columns = sizes->outputs / sizes->groups,
+  };
+  for (int i = 0; i < sizes->rank; i++) {
+    const tn_sweep *sweep = &sizes->sweeps[i];
+    const int64_t step = step_of(sweep->output, sweep->stride, image.strides[i + 1]);
+    gemm.axes[i + 1] = (tn_gemm_axis){sweep->output, step, output_strides[i + 1]};
+  }
+  TN_TRY(list_windows(c, sizes, &image, &gemm));
+
+  const int64_t depth = gemm.segment_count * gemm.segment_length;
+  void *scratch = NULL;
+  for (int64_t group = 0; group < sizes->groups; group++) {
+    const int64_t channel = group * gemm.columns;
+    gemm.input = tn_tensor_at(image.tensor, group * (sizes->inputs / sizes->groups));
+    aim_at(&gemm, output, epilogue, channel, channel);
+    if (filter.is_packed) {
+      const int64_t first = group * tn_packed_size(isa, depth, gemm.columns);
+      gemm.weights = tn_panels_packed(isa, (const float *)filter.data + first, depth);
+      tn_gemm_run(isa, c->threads, &gemm);
+    } else {
+      const char *columns =
+          (const char *)filter.data + (size_t)channel * tn_dtype_size(input->dtype);
+      const tn_matrix weights = {columns, sizes->outputs, 1};
+      TN_TRY(tn_gemm_run_unpacked(c, input->dtype, &gemm, weights, depth, &scratch));
+    }
+  }
+  return NULL;
+}
+
+/* The transposed convolution. Input pixels whose positions have the same remainders by the strides
+ * are a phase. They are all reached by the same taps, so a phase is a convolution of stride 1 over
+ * the gradient, and no zeros are multiplied. */
+
+typedef struct transposed_job {
+  const tn_convolution *sizes;
+  padded_image gradient;
+  int64_t before[TN_MAX_SPATIAL]; /* The gradient's padding. */
+  int64_t input_strides[TN_MAX_RANK];
+  tn_segment *segments;
+} transposed_job;
+
+static tn_status *pad_gradient(tn_call *c, const tn_tensor *gradient, transposed_job *job) {
+  int64_t extent[TN_MAX_SPATIAL] = {0};
+  for (int i = 0; i < job->sizes->rank; i++) {
+    const tn_sweep *sweep = &job->sizes->sweeps[i];
+    job->before[i] = tn_max((sweep->taps - 1) * sweep->dilation - sweep->before, 0) / sweep->stride;
+    extent[i] = job->before[i] + (sweep->input - 1 + sweep->before) / sweep->stride + 1;
+  }
+  return pad_image(c, gradient, job->before, extent, &job->gradient);
+}
+
+/* Lists the taps that reach a phase, with the depths of one group. */
+static int64_t list_taps(const transposed_job *job, const int64_t *phase, int64_t first_channel) {
+  const tn_convolution *sizes = job->sizes;
+  int64_t taps[TN_MAX_SPATIAL];
+  for (int i = 0; i < sizes->rank; i++) taps[i] = sizes->sweeps[i].taps;
+  int64_t tap[TN_MAX_SPATIAL] = {0};
+  int64_t count = 0;
+  for (int64_t t = 0; t < tap_count(sizes); t++, next_position(tap, taps, sizes->rank)) {
+    tn_segment segment = {first_channel, t * sizes->outputs + first_channel};
+    bool reaches = true;
+    for (int i = 0; i < sizes->rank && reaches; i++) {
+      const tn_sweep *sweep = &sizes->sweeps[i];
+      const int64_t distance = phase[i] + sweep->before - tap[i] * sweep->dilation;
+      reaches = distance % sweep->stride == 0;
+      segment.input += (job->before[i] + distance / sweep->stride) * job->gradient.strides[i + 1];
+    }
+    if (reaches) job->segments[count++] = segment;
+  }
+  return count;
+}
+
+/* Sets a product's rows to the pixels of a phase, and returns the offset of the first. */
+static int64_t place_phase(const transposed_job *job, const int64_t *phase, tn_gemm *gemm) {
+  int64_t first = 0;
+  gemm->rank = job->sizes->rank + 1;
+  gemm->axes[0] =
+      (tn_gemm_axis){job->sizes->batch, job->gradient.strides[0], job->input_strides[0]};
+  for (int i = 0; i < job->sizes->rank; i++) {
+    const tn_sweep *sweep = &job->sizes->sweeps[i];
+    const int64_t count = tn_divide_up(sweep->input - phase[i], sweep->stride);
+    const int64_t step = step_of(count, sweep->stride, job->input_strides[i + 1]);
+    gemm->axes[i + 1] = (tn_gemm_axis){count, job->gradient.strides[i + 1], step};
+    first += phase[i] * job->input_strides[i + 1];
+  }
+  return first;
+}
+
+static tn_status *pack_transposed(tn_call *c, int64_t depth, int64_t columns, tn_filter *filter) {
+  const tn_isa isa = tn_cpu_isa();
+  tn_packing packing = {filter->data, columns, depth, columns, NULL, NULL};
+  TN_TRY(tn_scratch(c, tn_packed_size(isa, depth, columns), sizeof(float), &packing.packed));
+  tn_gemm_pack(isa, c->threads, &packing);
+  *filter = (tn_filter){packing.packed, true};
+  return NULL;
+}
+
+tn_status *tn_convolve_transposed(tn_call *c, const tn_convolution *sizes,
+                                  const tn_tensor *gradient, tn_filter filter, tn_epilogue epilogue,
+                                  tn_tensor *input) {
+  transposed_job job = {.sizes = sizes};
+  TN_TRY(pad_gradient(c, gradient, &job));
+  const int64_t depth = tap_count(sizes) * sizes->outputs;
+  TN_TRY(tn_scratch(c, tap_count(sizes) + 1, sizeof *job.segments, &job.segments));
+  tn_dense_strides(&input->shape, job.input_strides);
+  tn_gemm gemm = {
+      .input = job.gradient.tensor->data,
+      .segments = job.segments,
+      .segment_length = sizes->outputs / sizes->groups,
+      .columns = sizes->inputs / sizes->groups,
+  };
+  if (input->dtype == TN_FLOAT && !filter.is_packed) {
+    TN_TRY(pack_transposed(c, depth, gemm.columns, &filter));
+  }
+
+  int64_t phases[TN_MAX_SPATIAL];
+  for (int i = 0; i < sizes->rank; i++) {
+    phases[i] = tn_min(sizes->sweeps[i].stride, sizes->sweeps[i].input);
+  }
+  int64_t phase[TN_MAX_SPATIAL] = {0};
+  void *scratch = NULL;
+  do {
+    const int64_t first = place_phase(&job, phase, &gemm);
+    for (int64_t group = 0; group < sizes->groups; group++) {
+      gemm.segment_count = list_taps(&job, phase, group * gemm.segment_length);
+      aim_at(&gemm, input, epilogue, first + group * gemm.columns, group * gemm.columns);
+      if (filter.is_packed) {
+        gemm.weights = tn_panels_packed(tn_cpu_isa(), filter.data, depth);
+        tn_gemm_run(tn_cpu_isa(), c->threads, &gemm);
+      } else {
+        const tn_matrix weights = {filter.data, gemm.columns, 1};
+        TN_TRY(tn_gemm_run_unpacked(c, input->dtype, &gemm, weights, depth, &scratch));
+      }
+    }
+  } while (next_position(phase, phases, sizes->rank));
+  return NULL;
+}
+
+/* The filter's gradient: the windows, gathered as columns, times the output's gradient. */
+
+/* Gathers `count` slices along the first spatial axis of the output, in each of `images` images, as
+ * [group, taps..., channel, image, positions...]. */
+static tn_status *gather_windows(tn_call *c, const tn_convolution *sizes, const padded_image *image,
+                                 int64_t first, int64_t images, int64_t count, void *columns) {
+  const int64_t group_inputs = sizes->inputs / sizes->groups;
+  tn_move move;
+  tn_move_init(&move, image->tensor->dtype, columns, tn_tensor_at(image->tensor, first));
+  for (int i = sizes->rank - 1; i >= 0; i--) {
+    const int64_t size = i == 0 ? count : sizes->sweeps[i].output;
+    tn_move_add_axis(&move, size, 0, step_of(size, sizes->sweeps[i].stride, image->strides[i + 1]));
+  }
+  tn_move_add_axis(&move, images, 0, image->strides[0]);
+  tn_move_add_axis(&move, group_inputs, 0, 1);
+  for (int i = sizes->rank - 1; i >= 0; i--) {
+    const tn_sweep *sweep = &sizes->sweeps[i];
+    tn_move_add_axis(&move, sweep->taps, 0,
+                     step_of(sweep->taps, sweep->dilation, image->strides[i + 1]));
+  }
+  tn_move_add_axis(&move, sizes->groups, 0, group_inputs);
+  int64_t stride = 1;
+  for (int axis = 0; axis < move.rank; axis++) {
+    move.axes[axis].to_stride = stride;
+    stride *= move.axes[axis].size;
+  }
+  return tn_move_run(c->threads, &move);
+}
+
+/* Adds the share of `positions` output pixels to the filter. */
+static tn_status *add_share(tn_call *c, const tn_convolution *sizes, const void *columns,
+                            const void *gradient, int64_t positions, tn_tensor *filter) {
+  const int64_t rows = filter->count / sizes->outputs;
+  const int64_t group_outputs = sizes->outputs / sizes->groups;
+  const tn_batch_axis groups = {sizes->groups, rows * positions, group_outputs, group_outputs};
+  const tn_product product = {
+      .dtype = filter->dtype,
+      .rows = rows,
+      .depth = positions,
+      .columns = group_outputs,
+      .a = {columns, positions, 1},
+      .b = {gradient, sizes->outputs, 1},
+      .output = filter->data,
+      .output_stride = sizes->outputs,
+      .accumulates = true,
+      .batch_rank = 1,
+      .batch = &groups,
+  };
+  return tn_product_run(c, &product);
+}
+
+tn_status *tn_convolve_for_filter(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
+                                  const tn_tensor *gradient, tn_tensor *filter) {
+  tn_clear_elements(filter->dtype, filter->data, filter->count);
+  if (gradient->count == 0) return NULL;
+  padded_image image;
+  TN_TRY(pad_input(c, sizes, input, &image));
+
+  /* A share is several whole images, or several slices of one. */
+  const tn_sweep *outer = &sizes->sweeps[0];
+  const int64_t slice_positions = tn_shape_product(&gradient->shape, 2, sizes->rank + 1);
+  const int64_t window = tap_count(sizes) * sizes->inputs;
+  const int64_t most = tn_max(GATHERED_ELEMENTS / window / slice_positions, 1);
+  const int64_t most_slices = tn_min(most, outer->output);
+  const int64_t most_images = tn_min(tn_max(most / outer->output, 1), sizes->batch);
+  tn_tensor *columns;
+  TN_TRY(tn_temporary(c, input->dtype, TN_SHAPE(window, most_images, most_slices, slice_positions),
+                      &columns));
+  for (int64_t n = 0; n < sizes->batch; n += most_images) {
+    for (int64_t slice = 0; slice < outer->output; slice += most_slices) {
+      const int64_t images = tn_min(most_images, sizes->batch - n);
+      const int64_t slices = tn_min(most_slices, outer->output - slice);
+      const int64_t first = n * image.strides[0] + slice * outer->stride * image.strides[1];
+      const int64_t position = (n * outer->output + slice) * slice_positions;
+      TN_TRY(gather_windows(c, sizes, &image, first, images, slices, columns->data));
+      TN_TRY(add_share(c, sizes, columns->data, tn_tensor_at(gradient, position * sizes->outputs),
+                       images * slices * slice_positions, filter));
+    }
+  }
+  return NULL;
+}

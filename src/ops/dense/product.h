@@ -1,0 +1,49 @@
+/* Matrix products of operands in any layout: what MatMul, Einsum and the convolutions share. */
+#ifndef TENON_OPS_DENSE_PRODUCT_H
+#define TENON_OPS_DENSE_PRODUCT_H
+
+#include "compute/gemm.h"
+#include "kernel/call.h"
+
+/* The dtype in which products of `dtype` are computed: floats for halves, and so on. */
+tn_dtype tn_product_dtype(tn_dtype dtype);
+
+/* Sets output 0 to a result that was computed in tn_product_dtype(dtype). */
+tn_status *tn_output_narrowed(tn_call *c, const tn_tensor *result, tn_dtype dtype);
+
+typedef struct tn_matrix {
+  const void *data;
+  int64_t row_stride;
+  int64_t column_stride;
+} tn_matrix;
+
+typedef struct tn_batch_axis {
+  int64_t size;
+  int64_t a_stride;
+  int64_t b_stride;
+  int64_t output_stride;
+} tn_batch_axis;
+
+/* A batch of products a * b. Strides count elements. The output is not empty. */
+typedef struct tn_product {
+  tn_dtype dtype; /* One that tn_product_dtype gives. */
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  tn_matrix a;
+  tn_matrix b;
+  void *output;
+  int64_t output_stride; /* Between rows. */
+  bool accumulates;      /* Adds to the output. */
+  int batch_rank;
+  const tn_batch_axis *batch;
+} tn_product;
+
+tn_status *tn_product_run(tn_call *c, const tn_product *product);
+
+/* Runs `gemm` with the `depth` rows of a matrix as its weights. If they are worth packing, that is
+ * done in *scratch, which is allocated if it is NULL, so that calls of one size can share it. */
+tn_status *tn_gemm_run_unpacked(tn_call *c, tn_dtype dtype, tn_gemm *gemm, tn_matrix weights,
+                                int64_t depth, void **scratch);
+
+#endif

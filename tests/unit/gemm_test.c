@@ -1,0 +1,334 @@
+/* compute/gemm.h and compute/winograd.h against plain loops in doubles, on every instruction set
+ * that the CPU has. Every array ends at a page that faults when it is touched. */
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "base/status.h"
+#include "compute/winograd.h"
+
+enum { CAPACITY = 1 << 21 };
+typedef enum pool {
+  INPUT,
+  WEIGHTS,
+  BIAS,
+  RESIDUAL,
+  PACKED,
+  TRANSFORMED,
+  SCRATCH,
+  OUTPUT,
+  POOLS
+} pool;
+
+static float *pool_ends[POOLS];
+
+static int map_pools(void **state) {
+  (void)state;
+  const size_t bytes = CAPACITY * sizeof(float);
+  uint32_t seed = 1;
+  for (int p = 0; p < POOLS; p++) {
+    float *values =
+        mmap(NULL, bytes + (size_t)getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (values == MAP_FAILED || mprotect(values, bytes, PROT_READ | PROT_WRITE) != 0) return -1;
+    for (int i = 0; i < CAPACITY; i++) {
+      seed = seed * 1664525 + 1013904223;
+      values[i] = (float)seed * 0x1p-31F - 1;
+    }
+    pool_ends[p] = values + CAPACITY;
+  }
+  return 0;
+}
+
+static float *take(pool p, int64_t count) {
+  assert_in_range(count, 0, CAPACITY);
+  return pool_ends[p] - count;
+}
+
+static float *take_spoiled(pool p, int64_t count) {
+  float *values = take(p, count);
+  for (int64_t i = 0; i < count; i++) values[i] = NAN;
+  return values;
+}
+
+/* Each `choice` is another combination of the optional parts. */
+static tn_epilogue epilogue_for(int choice, int64_t rows, int64_t columns) {
+  static const tn_activation_kind kinds[] = {TN_ACTIVATION_NONE, TN_ACTIVATION_RELU,
+                                             TN_ACTIVATION_RELU6, TN_ACTIVATION_TANH,
+                                             TN_ACTIVATION_LEAKY_RELU};
+  return (tn_epilogue){choice % 2 ? take(BIAS, columns) : NULL,
+                       choice % 3 ? NULL : take(RESIDUAL, rows * columns),
+                       {kinds[choice % TN_COUNT(kinds)], 0.25F}};
+}
+
+static double finished(double sum, tn_epilogue epilogue, int64_t index, int64_t columns) {
+  if (epilogue.bias) sum += epilogue.bias[index % columns];
+  if (epilogue.residual) sum += ((const float *)epilogue.residual)[index];
+  switch (epilogue.activation.kind) {
+    case TN_ACTIVATION_RELU:
+      return fmax(sum, 0);
+    case TN_ACTIVATION_RELU6:
+      return fmin(fmax(sum, 0), 6);
+    case TN_ACTIVATION_TANH:
+      return tanh(sum);
+    case TN_ACTIVATION_LEAKY_RELU:
+      return sum > 0 ? sum : sum * epilogue.activation.alpha;
+    default:
+      return sum;
+  }
+}
+
+/* A sum of `terms` products of numbers in [-1, 1] is about a third of their root. */
+static void check_close(float got, double want, int64_t terms) {
+  if (fabs(got - want) <= 5e-6 * sqrt((double)terms + 1)) return;
+  fail_msg("got %.9g, but wanted %.9g from %d terms", got, want, (int)terms);
+}
+
+static const float *pack(tn_isa isa, const float *matrix, int64_t depth, int64_t columns) {
+  float *packed = take_spoiled(PACKED, tn_packed_size(isa, depth, columns));
+  tn_gemm_pack(isa, 2, &(tn_packing){matrix, columns, depth, columns, NULL, packed});
+  return packed;
+}
+
+/* The segments of each row are stored in reverse order. */
+static void check_product(tn_isa isa, int choice, int64_t rows, int segment_count, int64_t length,
+                          int64_t columns) {
+  const int64_t depth = segment_count * length;
+  const float *input = take(INPUT, rows * depth);
+  const float *weights = take(WEIGHTS, depth * columns);
+  float *output = take_spoiled(OUTPUT, rows * columns);
+  tn_segment segments[16];
+  for (int s = 0; s < segment_count; s++) {
+    segments[s] = (tn_segment){(segment_count - 1 - s) * length, s * length};
+  }
+  const tn_gemm gemm = {
+      .input = input,
+      .output = output,
+      .rank = 1,
+      .axes = {{rows, depth, columns}},
+      .segments = segments,
+      .segment_count = segment_count,
+      .segment_length = length,
+      .columns = columns,
+      .weights = choice % 7 < 3 ? tn_panels_in_place(isa, weights, columns)
+                                : tn_panels_packed(isa, pack(isa, weights, depth, columns), depth),
+      .epilogue = epilogue_for(choice, rows, columns),
+  };
+  tn_gemm_run(isa, 1 + choice % 4, &gemm);
+  for (int64_t i = 0; i < rows * columns; i++) {
+    double sum = 0;
+    for (int64_t k = 0; k < depth; k++) {
+      const int64_t at = i / columns * depth + segments[k / length].input + k % length;
+      sum += (double)input[at] * weights[k * columns + i % columns];
+    }
+    check_close(output[i], finished(sum, gemm.epilogue, i, columns), depth);
+  }
+}
+
+static void multiplies_tiles_of_every_size(void **state) {
+  (void)state;
+  static const int widths[] = {1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65, 128, 150};
+  int choice = 0;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int rows = 1; rows <= 23; rows++) {
+      for (int w = 0; w < TN_COUNT(widths); w++, choice++) {
+        check_product(isa, choice, rows, choice % 11 % 3, choice % 13, widths[w]);
+      }
+    }
+  }
+}
+
+static void multiplies_in_blocks(void **state) {
+  (void)state;
+  int choice = 0;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int turn = 0; turn < 4; turn++, choice += 2) {
+      check_product(isa, choice++, 601, 1, 20, 37);
+      check_product(isa, choice++, 1, 1, 801, 300);
+      check_product(isa, choice++, 13, 2, 1601, 21);
+      check_product(isa, choice++, 9, 9, 200, 70);
+      check_product(isa, choice++, 250, 1, 330, 130);
+    }
+  }
+}
+
+static void clamps_pass_nan_on(void **state) {
+  (void)state;
+  const float input[] = {NAN, INFINITY, -INFINITY};
+  const float one = 1;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    float output[3];
+    tn_gemm gemm = {input,
+                    output,
+                    1,
+                    {{3, 1, 1}},
+                    &tn_whole_row,
+                    1,
+                    1,
+                    1,
+                    tn_panels_in_place(isa, &one, 1),
+                    {.activation.kind = TN_ACTIVATION_RELU6}};
+    tn_gemm_run(isa, 1, &gemm);
+    assert_true(isnan(output[0]) && output[1] == 6 && output[2] == 0);
+  }
+}
+
+static void packing_scales_the_columns(void **state) {
+  (void)state;
+  enum { DEPTH = 19, COLUMNS = 37 };
+  const float *matrix = take(WEIGHTS, (int64_t)DEPTH * COLUMNS);
+  const float *scale = take(BIAS, COLUMNS);
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    const int64_t width = tn_panel_width(isa);
+    const int64_t size = tn_packed_size(isa, DEPTH, COLUMNS);
+    float *packed = take_spoiled(PACKED, size);
+    tn_gemm_pack(isa, 1, &(tn_packing){matrix, COLUMNS, DEPTH, COLUMNS, scale, packed});
+    for (int64_t i = 0; i < size; i++) {
+      const int64_t column = i / (DEPTH * width) * width + i % width;
+      const int64_t row = i / width % DEPTH;
+      assert_true(packed[i] ==
+                  (column < COLUMNS ? matrix[row * COLUMNS + column] * scale[column] : 0));
+    }
+  }
+}
+
+static void takes_dot_products(void **state) {
+  (void)state;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int64_t depth = 0; depth < 50; depth++) {
+      const int64_t few = 1 + depth % 3;
+      const int64_t many = 1 + depth % 19;
+      const tn_dots dots = {{take(INPUT, few * depth), few, depth, many},
+                            {take(WEIGHTS, many * depth), many, depth, 1},
+                            depth,
+                            take_spoiled(OUTPUT, few * many)};
+      tn_dots_run(isa, 2, &dots);
+      for (int64_t i = 0; i < few * many; i++) {
+        double sum = 0;
+        for (int64_t k = 0; k < depth; k++) {
+          sum += (double)dots.few.data[i / many * depth + k] * dots.many.data[i % many * depth + k];
+        }
+        check_close(dots.output[i], sum, depth);
+      }
+    }
+  }
+}
+
+static double exact_convolution(const tn_winograd *job, const float *filter, int64_t index) {
+  const int64_t inputs = job->filter.inputs;
+  const int64_t outputs = job->filter.outputs;
+  const int64_t pixel = index / outputs;
+  const int64_t image = pixel / job->columns.output / job->rows.output;
+  double sum = 0;
+  for (int tap = 0; tap < 9; tap++) {
+    const int64_t y = pixel / job->columns.output % job->rows.output + tap / 3 - job->rows.before;
+    const int64_t x = pixel % job->columns.output + tap % 3 - job->columns.before;
+    if (y < 0 || y >= job->rows.input || x < 0 || x >= job->columns.input) continue;
+    const float *from =
+        job->input + ((image * job->rows.input + y) * job->columns.input + x) * inputs;
+    for (int64_t k = 0; k < inputs; k++) {
+      sum += (double)from[k] * filter[(tap * inputs + k) * outputs + index % outputs];
+    }
+  }
+  return sum;
+}
+
+static tn_winograd make_winograd(tn_isa isa, tn_winograd_filter filter, int64_t height,
+                                 int64_t width, int64_t padding) {
+  const int64_t depth = 9 * filter.inputs;
+  const int64_t points = tn_winograd_points(filter.side);
+  float *transformed =
+      take_spoiled(TRANSFORMED, tn_packed_size(isa, points * filter.inputs, filter.outputs));
+  const float *packed = pack(isa, take(WEIGHTS, depth * filter.outputs), depth, filter.outputs);
+  tn_winograd_transform(isa, 2, filter, packed, transformed);
+  tn_winograd job = {
+      .input = take(INPUT, 2 * height * width * filter.inputs),
+      .batch = 2,
+      .rows = {height, height + 2 * padding - 2, 3, 1, 1, padding},
+      .columns = {width, width + 2 * padding - 2, 3, 1, 1, padding},
+      .filter = filter,
+      .transformed = transformed,
+  };
+  job.output = take_spoiled(OUTPUT, 2 * job.rows.output * job.columns.output * filter.outputs);
+  return job;
+}
+
+static bool run_winograd(tn_isa isa, int threads, const tn_winograd *job) {
+  float *scratch = take_spoiled(SCRATCH, tn_winograd_scratch_size(isa, threads, job));
+  return tn_winograd_run(isa, threads, job, scratch);
+}
+
+static void winograd_convolves(void **state) {
+  (void)state;
+  static const int sizes[][5] = {/* Inputs, outputs, height, width, padding. */
+                                 {16, 16, 1, 1, 1},
+                                 {17, 35, 3, 9, 0},
+                                 {33, 17, 7, 6, 1},
+                                 {64, 70, 5, 4, 2},
+                                 {16, 24, 31, 34, 1}};
+  int choice = 0;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int turn = 0; turn < 2 * TN_COUNT(sizes); turn++, choice += 1 + turn % 2) {
+      const int *size = sizes[turn / 2];
+      const tn_winograd_filter filter = {turn % 2 ? 4 : 2, size[0], size[1]};
+      tn_winograd job = make_winograd(isa, filter, size[2], size[3], size[4]);
+      const int64_t pixels = job.batch * job.rows.output * job.columns.output;
+      job.epilogue = epilogue_for(choice, pixels, filter.outputs);
+      assert_true(run_winograd(isa, 1 + choice % 4, &job));
+      const float *weights = take(WEIGHTS, 9 * filter.inputs * filter.outputs);
+      for (int64_t i = 0; i < pixels * filter.outputs; i++) {
+        const double sum = exact_convolution(&job, weights, i);
+        check_close(job.output[i], finished(sum, job.epilogue, i, filter.outputs),
+                    9 * filter.inputs);
+      }
+    }
+  }
+}
+
+static void winograd_notices_an_infinity_anywhere(void **state) {
+  (void)state;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int side = 2; side <= 4; side += 2) {
+      const tn_winograd job = make_winograd(isa, (tn_winograd_filter){side, 16, 17}, 6, 6, 0);
+      for (int64_t pixel = 0; pixel < 36; pixel++) {
+        float *element = (float *)job.input + pixel * 16 + pixel % 16;
+        const float kept = *element;
+        *element = -INFINITY;
+        assert_false(run_winograd(isa, 1, &job));
+        *element = kept;
+      }
+    }
+  }
+}
+
+static void winograd_recovers_the_filter(void **state) {
+  (void)state;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int side = 2; side <= 4; side += 2) {
+      const tn_winograd job = make_winograd(isa, (tn_winograd_filter){side, 19, 37}, 3, 3, 0);
+      const int64_t size = tn_packed_size(isa, 9 * job.filter.inputs, job.filter.outputs);
+      float *recovered = take_spoiled(OUTPUT, size);
+      tn_winograd_recover(isa, 1, job.filter, job.transformed, recovered);
+      for (int64_t i = 0; i < size; i++) check_close(recovered[i], take(PACKED, size)[i], 0);
+    }
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(multiplies_tiles_of_every_size),
+      cmocka_unit_test(multiplies_in_blocks),
+      cmocka_unit_test(clamps_pass_nan_on),
+      cmocka_unit_test(packing_scales_the_columns),
+      cmocka_unit_test(takes_dot_products),
+      cmocka_unit_test(winograd_convolves),
+      cmocka_unit_test(winograd_notices_an_infinity_anywhere),
+      cmocka_unit_test(winograd_recovers_the_filter),
+  };
+  return cmocka_run_group_tests(tests, map_pools, NULL);
+}
