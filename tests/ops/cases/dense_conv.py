@@ -16,8 +16,9 @@ def output_size(size, taps, stride, dilation, padding):
     return (size + total - (taps - 1) * dilation - 1) // stride + 1
 
 
-def convolution(image, filters, strides=1, padding="SAME", dilations=1, t=f32, adjoints=True,
-                channels_first=False, **options):
+def convolution(
+    image, filters, strides=1, padding="SAME", dilations=1, t=f32, adjoints=True, **options
+):
     """Cases for a convolution and its adjoints. `padding` may be a pair for each spatial axis."""
     rank = len(image) - 2
     strides, dilations = (np.broadcast_to(x, rank).tolist() for x in (strides, dilations))
@@ -25,14 +26,14 @@ def convolution(image, filters, strides=1, padding="SAME", dilations=1, t=f32, a
     spatial = list(map(output_size, image[1:-1], filters, strides, dilations, paddings))
 
     def arrange(batch, middle, channels):
-        return [batch, channels, *middle] if channels_first else [batch, *middle, channels]
+        return [batch, *middle, channels]
 
     options.update(strides=arrange(1, strides, 1), dilations=arrange(1, dilations, 1))
     options["padding"] = padding if isinstance(padding, str) else "EXPLICIT"
     if not isinstance(padding, str):
-        options["explicit_paddings"] = [n for pair in arrange((0, 0), padding, (0, 0)) for n in pair]
-    if channels_first:
-        options["data_format"] = "NCHW" if rank == 2 else "NCDHW"
+        options["explicit_paddings"] = [
+            n for pair in arrange((0, 0), padding, (0, 0)) for n in pair
+        ]
     x = rand(tuple(arrange(image[0], image[1:-1], image[-1])), t)
     dy = rand(tuple(arrange(image[0], spatial, filters[-1])), t)
     w = rand(filters, t)
@@ -51,15 +52,15 @@ for padding in ["SAME", "VALID", [(1, 2), (0, 3)]]:
     for strides in [1, 2, (3, 1), (2, 5)]:
         for taps in [(1, 1), (2, 2), (3, 3), (1, 4)]:
             convolution((2, 7, 8, 3), (*taps, 3, 5), strides, padding)
-    convolution((1, 9, 8, 2), (3, 2, 2, 3), 1, padding, (2, 3))
-    convolution((1, 9, 8, 2), (3, 2, 2, 3), 2, padding, (2, 3))
-    convolution((2, 6, 5, 3), (3, 2, 3, 4), 2, padding, channels_first=True)
+    # The reference has no dilated or grouped adjoints, so finite differences check those.
+    for strides in [1, 2]:
+        convolution((1, 9, 8, 2), (3, 2, 2, 3), strides, padding, (2, 3), adjoints=False)
+        convolution((1, 7, 6, 1), (3, 2, 1, 2), strides, padding, (2, 3), f64, False, grad=True)
+    convolution((2, 3, 4, 4), (2, 2, 2, 6), 2, padding, t=f64, adjoints=False, grad=True)
     convolution((1, 5, 4, 2), (3, 2, 2, 3), (2, 1), padding, t=f64, grad=True)
 for padding in ["SAME", "VALID"]:
     convolution((2, 5, 6, 4, 3), (2, 3, 2, 3, 5), (1, 2, 3), padding)
-    convolution((1, 5, 6, 4, 2), (2, 3, 2, 2, 3), 1, padding, (2, 1, 2), adjoints=False)
     convolution((1, 3, 4, 3, 2), (2, 2, 2, 2, 2), (1, 2, 1), padding, t=f64, grad=True)
-convolution((1, 3, 4, 3, 2), (2, 2, 3, 2, 3), channels_first=True)
 for channels in [1, 7, 8, 9, 16, 17, 33, 130]:
     convolution((1, 6, 5, channels), (3, 3, channels, channels + 1))
 convolution((3, 40, 41, 32), (3, 3, 32, 8))

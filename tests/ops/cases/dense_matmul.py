@@ -3,7 +3,24 @@
 from itertools import product
 
 from harness import (
-    COMPLEXES, FLOATS, bf16, c128, case, f32, f64, i8, i16, i32, i64, rand, special, u8, u16, u32, u64, unknown,
+    COMPLEXES,
+    FLOATS,
+    bf16,
+    c128,
+    case,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    rand,
+    special,
+    u8,
+    u16,
+    u32,
+    u64,
+    unknown,
 )
 
 FLIPS = list(product([False, True], repeat=2))
@@ -23,8 +40,20 @@ for flip_a, flip_b in FLIPS:
         case("MatMul", *operands(5, 3, 7, flip_a, flip_b, t), **transposes)
         case("BatchMatMulV2", *operands(2, 3, 5, flip_a, flip_b, t, (2, 1), (3,)), **adjoints)
     for size in [
-        (0, 3, 2), (3, 0, 2), (3, 2, 0), (1, 1, 1), (1, 40, 1), (1, 33, 150), (3, 17, 70),
-        (70, 35, 1), (40, 1, 40), (6, 16, 16), (7, 9, 17), (17, 5, 129), (50, 900, 70), (300, 64, 130),
+        (0, 3, 2),
+        (3, 0, 2),
+        (3, 2, 0),
+        (1, 1, 1),
+        (1, 40, 1),
+        (1, 33, 150),
+        (3, 17, 70),
+        (70, 35, 1),
+        (40, 1, 40),
+        (6, 16, 16),
+        (7, 9, 17),
+        (17, 5, 129),
+        (50, 900, 70),
+        (300, 64, 130),
     ]:
         case("MatMul", *operands(*size, flip_a, flip_b), **transposes)
     case("MatMul", *operands(70, 50, 33, flip_a, flip_b, f64), **transposes)
@@ -111,8 +140,17 @@ case("Einsum", (rand((2, 0)), rand((0, 3))), equation="ab,bc->ac")
 case("Einsum", (rand((0, 2)), rand((2, 3))), equation="ab,bc->ac")
 case("Einsum", (rand((2, 0)),), equation="ab->a")
 
-for equation in ["ab,bc", "ab,bc->ad", "ab->a", "a,bc->ac", "ab,cb->ac", "a..b,bc->ac", "ab,bc,c->a",
-                 "...b,bc->c", "abc...,bc->a..."]:
+for equation in [
+    "ab,bc",
+    "ab,bc->ad",
+    "ab->a",
+    "a,bc->ac",
+    "ab,cb->ac",
+    "a..b,bc->ac",
+    "ab,bc,c->a",
+    "...b,bc->c",
+    "abc...,bc->a...",
+]:
     case("Einsum", (rand((2, 3)), rand((3, 4))), equation=equation, fails=True)
 case("Einsum", (rand((2, 3)),), equation="aa->a", fails=True)
 case("Einsum", (rand((2, 1)), rand((3, 4))), equation="ab,bc->ac", fails=True)
