@@ -6,6 +6,7 @@
 #ifndef TENON_TENSOR_ELEMENTWISE_H
 #define TENON_TENSOR_ELEMENTWISE_H
 
+#include "compute/elementwise.h"
 #include "tensor/tensor.h"
 
 typedef enum tn_loop_type {
@@ -24,8 +25,12 @@ typedef enum tn_loop_type {
 typedef void tn_unary_loop(const void *input, void *output, int64_t count);
 typedef void tn_binary_loop(const void *left, const void *right, void *output, int64_t count);
 
+/* Names a routine of tn_elementwise(), which then serves floats in place of a loop. */
+#define TN_TUNED(routine) (offsetof(tn_elementwise_routines, routine) + 1)
+
 typedef struct tn_unary {
   tn_unary_loop *loops[TN_LOOP_TYPES];
+  size_t tuned; /* TN_TUNED(...), or 0. */
   /* These stand in for the F64 and C128 loops where a call per element costs little. */
   double (*of_real)(double);
   double _Complex (*of_complex)(double _Complex);
@@ -35,6 +40,7 @@ typedef struct tn_unary {
 
 typedef struct tn_binary {
   tn_binary_loop *loops[TN_LOOP_TYPES];
+  size_t tuned;
   double (*of_real)(double, double);
   double _Complex (*of_complex)(double _Complex, double _Complex);
   bool is_predicate;
