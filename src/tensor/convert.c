@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "base/pool.h"
+#include "compute/numeric.h"
 #include "tensor/elementwise.h"
 
 typedef enum hub { HUB_FLOAT, HUB_DOUBLE, HUB_INT32, HUB_INT64, HUB_COUNT } hub;
@@ -109,25 +110,36 @@ static void bool_from_int64(const void *input, void *output, int64_t count) {
 static void half_to_float(const void *input, void *output, int64_t count) {
   const uint16_t *x = input;
   float *y = output;
-  for (int64_t i = 0; i < count; i++) y[i] = tn_half_to_float(x[i]);
+  const tn_numeric_routines *tuned = tn_numeric();
+  const int64_t done = tuned->widen_halves ? tuned->widen_halves(x, y, count) : 0;
+  for (int64_t i = done; i < count; i++) y[i] = tn_half_to_float(x[i]);
 }
 
 static void half_from_float(const void *input, void *output, int64_t count) {
   const float *x = input;
   uint16_t *y = output;
-  for (int64_t i = 0; i < count; i++) y[i] = tn_float_to_half(x[i]);
+  const tn_numeric_routines *tuned = tn_numeric();
+  const int64_t done = tuned->narrow_to_halves ? tuned->narrow_to_halves(x, y, count) : 0;
+  for (int64_t i = done; i < count; i++) y[i] = tn_float_to_half(x[i]);
 }
 
+/* As tn_bfloat16_to_float and tn_float_to_bfloat16, in forms that vectorise. */
 static void bfloat16_to_float(const void *input, void *output, int64_t count) {
   const uint16_t *x = input;
-  float *y = output;
-  for (int64_t i = 0; i < count; i++) y[i] = tn_bfloat16_to_float(x[i]);
+  uint32_t *y = output;
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) y[i] = (uint32_t)x[i] << 16;
 }
 
 static void bfloat16_from_float(const void *input, void *output, int64_t count) {
-  const float *x = input;
+  const uint32_t *x = input;
   uint16_t *y = output;
-  for (int64_t i = 0; i < count; i++) y[i] = tn_float_to_bfloat16(x[i]);
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) {
+    const bool is_nan = (int32_t)(x[i] & INT32_MAX) > 0x7f800000;
+    const uint32_t nan = (x[i] & 0x80000000) | 0x7fc00000;
+    y[i] = (uint16_t)((is_nan ? nan : x[i] + 0x7fff + (x[i] >> 16 & 1)) >> 16);
+  }
 }
 
 static void complex64_to_float(const void *input, void *output, int64_t count) {

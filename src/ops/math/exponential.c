@@ -2,6 +2,7 @@
 #include <complex.h>
 #include <math.h>
 
+#include "compute/numeric.h"
 #include "ops/math/common.h"
 
 #define LOOPS "ops/math/exponential.inc"
@@ -20,6 +21,14 @@ static double complex complex_log1p(double complex z) {
   return CMPLX(log1p(x * (2 + x) + y * y) / 2, atan2(y, 1 + x));
 }
 
+static void expm1_floats(const void *input, void *output, int64_t count) {
+  tn_numeric()->expm1(input, output, count);
+}
+
+static void log1p_floats(const void *input, void *output, int64_t count) {
+  tn_numeric()->log1p(input, output, count);
+}
+
 static double real_sigmoid(double x) {
   return 1 / (1 + exp(-x));
 }
@@ -33,9 +42,9 @@ static const tn_unary exponential = {
 static const tn_unary logarithm = {
     .tuned = TN_TUNED(log), .of_real = log, .of_complex = clog, .nanoseconds = 0.5F};
 static const tn_unary exp_minus_one = {
-    .of_real = expm1, .of_complex = complex_expm1, .nanoseconds = 8};
+    .loops[TN_F32] = expm1_floats, .of_real = expm1, .of_complex = complex_expm1, .nanoseconds = 1};
 static const tn_unary log_one_plus = {
-    .of_real = log1p, .of_complex = complex_log1p, .nanoseconds = 8};
+    .loops[TN_F32] = log1p_floats, .of_real = log1p, .of_complex = complex_log1p, .nanoseconds = 1};
 static const tn_unary hyperbolic_tangent = {
     .tuned = TN_TUNED(tanh), .of_real = tanh, .of_complex = ctanh, .nanoseconds = 0.4F};
 static const tn_unary sigmoid = {.tuned = TN_TUNED(sigmoid),

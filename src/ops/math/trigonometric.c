@@ -2,10 +2,21 @@
 #include <complex.h>
 #include <math.h>
 
+#include "compute/numeric.h"
 #include "ops/math/common.h"
 
-static const tn_unary sine = {.of_real = sin, .of_complex = csin, .nanoseconds = 10};
-static const tn_unary cosine = {.of_real = cos, .of_complex = ccos, .nanoseconds = 10};
+static void sin_floats(const void *input, void *output, int64_t count) {
+  tn_numeric()->sin(input, output, count);
+}
+
+static void cos_floats(const void *input, void *output, int64_t count) {
+  tn_numeric()->cos(input, output, count);
+}
+
+static const tn_unary sine = {
+    .loops[TN_F32] = sin_floats, .of_real = sin, .of_complex = csin, .nanoseconds = 1};
+static const tn_unary cosine = {
+    .loops[TN_F32] = cos_floats, .of_real = cos, .of_complex = ccos, .nanoseconds = 1};
 static const tn_unary tangent = {.of_real = tan, .of_complex = ctan, .nanoseconds = 10};
 static const tn_unary arcsine = {.of_real = asin, .of_complex = casin, .nanoseconds = 10};
 static const tn_unary arccosine = {.of_real = acos, .of_complex = cacos, .nanoseconds = 10};
