@@ -67,6 +67,9 @@ tn_attr tn_func_attr(const char *name, const tn_func_ref *value);
 tn_attr tn_ints_attr(const char *name, const int64_t *values, int count);
 tn_attr tn_types_attr(const char *name, const int64_t *values, int count);
 
+/* Encodes the value into the arena. */
+tn_status *tn_tensor_attr(const char *name, const tn_tensor *value, tn_arena *arena, tn_attr *attr);
+
 const tn_attr *tn_attr_find(tn_attrs attrs, const char *name);
 
 /* A node's attrs have been checked against its signature and given their defaults, so these cannot
@@ -90,6 +93,10 @@ tn_status *tn_attr_decode(tn_str encoded, tn_arena *arena, tn_attr *attr);
 /* Decodes the map<string, AttrValue> that is field `number` of a message. */
 tn_status *tn_attrs_decode(tn_str message, uint32_t number, tn_arena *arena, tn_attrs *attrs);
 
+/* A NameAttrList. */
+tn_status *tn_func_ref_decode(tn_str encoded, tn_arena *arena, tn_func_ref *func);
+void tn_func_ref_encode(const tn_func_ref *func, tn_bytes *out);
+
 /* Appends the fields of an AttrValue, and the entries of such a map. */
 void tn_attr_encode(const tn_attr *attr, tn_bytes *out);
 void tn_attrs_encode(tn_attrs attrs, uint32_t number, tn_bytes *out);
@@ -100,6 +107,7 @@ tn_status *tn_attrs_copy(tn_attrs attrs, tn_arena *arena, tn_attrs *copy);
 
 /* Adds `attr`, or replaces its namesake, in a new array. The attr is not copied deeply. */
 tn_status *tn_attrs_set(tn_attrs *attrs, tn_attr attr, tn_arena *arena);
+tn_status *tn_attrs_remove(tn_attrs *attrs, const char *name, tn_arena *arena);
 
 const char *tn_attr_kind_name(tn_attr_kind kind);
 

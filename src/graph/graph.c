@@ -1,0 +1,319 @@
+#include "graph/graph.h"
+
+static void release_constants(tn_node *node) {
+  for (int i = 0; i < node->output_count; i++) {
+    tn_tensor_release(node->outputs[i].constant);
+    node->outputs[i].constant = NULL;
+  }
+}
+
+static void destroy_graph(tn_object *object) {
+  tn_graph *graph = (tn_graph *)object;
+  for (int i = 0; i < graph->node_count; i++) release_constants(graph->nodes[i]);
+  for (int i = 0; i < graph->kept_count; i++) tn_object_release(graph->kept[i]);
+  tn_library_free(&graph->library);
+  tn_map_free(&graph->by_name);
+  tn_arena_free(&graph->arena);
+  pthread_mutex_destroy(&graph->lock);
+}
+
+tn_status *tn_graph_new(const tn_op_hooks *hooks, tn_graph **out) {
+  static const tn_class graph_class = {"graph", sizeof(tn_graph), destroy_graph, NULL};
+  tn_graph *graph = *out = tn_object_new(&graph_class);
+  if (!graph) return tn_out_of_memory();
+  pthread_mutex_init(&graph->lock, NULL);
+  graph->hooks = hooks;
+  graph->producer = TN_GRAPH_VERSION;
+  graph->revision = 1;
+  return NULL;
+}
+
+tn_status *tn_graph_keep(tn_graph *graph, void *object) {
+  if (!tn_arena_make_room(&graph->arena, &graph->kept, graph->kept_count, sizeof(tn_object *))) {
+    return tn_out_of_memory();
+  }
+  graph->kept[graph->kept_count++] = tn_object_retain(object);
+  return NULL;
+}
+
+tn_node *tn_graph_find(const tn_graph *graph, tn_str name) {
+  return tn_map_get(&graph->by_name, name);
+}
+
+tn_str tn_edge_name_parse(tn_str name, int *index) {
+  *index = 0;
+  if (tn_str_starts_with(name, "^")) {
+    *index = TN_CONTROL;
+    return (tn_str){name.data + 1, name.size - 1};
+  }
+  tn_str digits = name;
+  tn_str node = tn_str_cut(&digits, ':');
+  int64_t number;
+  if (!tn_str_to_int(digits, &number) || number < 0 || number > INT32_MAX) return name;
+  *index = (int)number;
+  return node;
+}
+
+tn_status *tn_graph_find_edge(const tn_graph *graph, tn_str name, tn_edge *edge) {
+  edge->node = tn_graph_find(graph, tn_edge_name_parse(name, &edge->index));
+  if (edge->node && edge->index < edge->node->output_count) return NULL;
+  return tn_error(TN_NOT_FOUND, "the graph has no tensor '%.*s'", TN_STR_ARGS(name));
+}
+
+tn_status *tn_graph_find_op(const tn_graph *graph, tn_str name, const tn_signature **signature,
+                            const tn_function **function) {
+  *function = tn_library_find(&graph->library, name);
+  if (!*function && graph->outer_library) *function = tn_library_find(graph->outer_library, name);
+  if (!*function) return tn_signature_find(name, signature);
+  *signature = &(*function)->signature;
+  return NULL;
+}
+
+static bool is_letter_or_digit(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+
+bool tn_node_name_is_valid(tn_str name) {
+  for (size_t i = 0; i < name.size; i++) {
+    char c = name.data[i];
+    if (is_letter_or_digit(c) || c == '.' || c == '_') continue;
+    if (i == 0 || (c != '/' && c != '-' && c != '>')) return false;
+  }
+  return name.size > 0;
+}
+
+bool tn_op_is_kind(tn_str op_name, const char *base) {
+  if (tn_str_starts_with(op_name, "Ref")) op_name = (tn_str){op_name.data + 3, op_name.size - 3};
+  return tn_str_is(op_name, base);
+}
+
+tn_status *tn_node_error(tn_status *failure, const char *name, const char *op_name) {
+  return tn_annotate(failure, "node '%s' (%s)", name, op_name);
+}
+
+tn_status *tn_edge_check(const tn_graph *graph, tn_edge edge) {
+  if (!edge.node) {
+    return tn_invalid("the operation is NULL; check the name given to TF_GraphOperationByName");
+  }
+  if (edge.node->graph != graph) {
+    return tn_invalid("operation '%s' belongs to another graph", edge.node->name);
+  }
+  if (edge.index < 0 || edge.index >= edge.node->output_count) {
+    return tn_error(TN_OUT_OF_RANGE, "operation '%s' has %d outputs, and so no output %d",
+                    edge.node->name, edge.node->output_count, edge.index);
+  }
+  return NULL;
+}
+
+static tn_status *check_input(const tn_node *node, int input, tn_edge source) {
+  tn_status *err = tn_edge_check(node->graph, source);
+  if (err) return tn_annotate(err, "input %d", input);
+  tn_dtype expected = node->input_dtypes[input];
+  tn_dtype given = tn_edge_port(source)->dtype;
+  if (tn_dtype_accepts(expected, given)) return NULL;
+  return tn_invalid("input %d must be %s%s, but '%s:%d' is %s", input,
+                    tn_dtype_is_ref(expected) ? "a variable of " : "", tn_dtype_name(expected),
+                    source.node->name, source.index, tn_dtype_name(given));
+}
+
+static tn_status *link_use(tn_node *source, tn_node *consumer, int input) {
+  tn_use *use = tn_arena_alloc(&source->graph->arena, sizeof *use);
+  if (!use) return tn_out_of_memory();
+  *use = (tn_use){consumer, input, source->uses};
+  source->uses = use;
+  return NULL;
+}
+
+static void unlink_use(tn_node *source, const tn_node *consumer, int input) {
+  for (tn_use **link = &source->uses; *link; link = &(*link)->next) {
+    if ((*link)->consumer == consumer && (*link)->input == input) {
+      *link = (*link)->next;
+      return;
+    }
+  }
+}
+
+tn_status *tn_node_set_input(tn_node *node, int input, tn_edge source) {
+  TN_TRY(check_input(node, input, source));
+  TN_TRY(link_use(source.node, node, input));
+  if (node->inputs[input].node) unlink_use(node->inputs[input].node, node, input);
+  node->inputs[input] = source;
+  return NULL;
+}
+
+tn_status *tn_node_append_input(tn_node *node, tn_edge source) {
+  TN_TRY(tn_edge_check(node->graph, source));
+  tn_arena *arena = &node->graph->arena;
+  size_t count = (size_t)node->input_count;
+  tn_edge *inputs = tn_arena_array(arena, count + 1, sizeof *inputs);
+  tn_dtype *dtypes = tn_arena_array(arena, count + 1, sizeof *dtypes);
+  if (!inputs || !dtypes) return tn_out_of_memory();
+  TN_TRY(link_use(source.node, node, node->input_count));
+  memcpy(inputs, node->inputs, count * sizeof *inputs);
+  memcpy(dtypes, node->input_dtypes, count * sizeof *dtypes);
+  inputs[count] = source;
+  dtypes[count] = tn_dtype_base(tn_edge_port(source)->dtype);
+  node->inputs = inputs;
+  node->input_dtypes = dtypes;
+  node->input_count++;
+  return NULL;
+}
+
+static bool has_control(const tn_node *node, const tn_node *control) {
+  /* Either list alone would tell; walking both stops with the shorter. */
+  const tn_use *use = control->uses;
+  for (int i = 0; i < node->control_count && use; i++, use = use->next) {
+    if (node->controls[i] == control) return true;
+    if (use->consumer == node && use->input == TN_CONTROL) return true;
+  }
+  return false;
+}
+
+tn_status *tn_node_add_control(tn_node *node, tn_node *control) {
+  if (!control || control->graph != node->graph) {
+    return tn_invalid("a control input is NULL, or belongs to another graph");
+  }
+  if (has_control(node, control)) return NULL;
+  if (!tn_arena_make_room(&node->graph->arena, &node->controls, node->control_count,
+                          sizeof(tn_node *))) {
+    return tn_out_of_memory();
+  }
+  TN_TRY(link_use(control, node, TN_CONTROL));
+  node->controls[node->control_count++] = control;
+  return NULL;
+}
+
+void tn_node_clear_controls(tn_node *node) {
+  for (int i = 0; i < node->control_count; i++) unlink_use(node->controls[i], node, TN_CONTROL);
+  node->control_count = 0;
+}
+
+static void disconnect(tn_node *node) {
+  for (int i = 0; i < node->input_count; i++) {
+    if (node->inputs[i].node) unlink_use(node->inputs[i].node, node, i);
+  }
+  tn_node_clear_controls(node);
+  release_constants(node);
+}
+
+static tn_status *make_ports(tn_node *node) {
+  tn_arena *arena = &node->graph->arena;
+  tn_dtype_list inputs, outputs;
+  TN_TRY(tn_signature_complete(node->signature, &node->attrs, arena));
+  TN_TRY(tn_args_dtypes(node->signature->inputs, node->attrs, arena, &inputs));
+  TN_TRY(tn_args_dtypes(node->signature->outputs, node->attrs, arena, &outputs));
+  node->inputs = tn_arena_array(arena, (size_t)inputs.count, sizeof *node->inputs);
+  node->outputs = tn_arena_array(arena, (size_t)outputs.count, sizeof *node->outputs);
+  if (!node->inputs || !node->outputs) return tn_out_of_memory();
+  node->input_dtypes = inputs.items;
+  node->input_count = inputs.count;
+  node->output_count = outputs.count;
+  for (int i = 0; i < outputs.count; i++) {
+    node->outputs[i] = (tn_port){.dtype = outputs.items[i], .shape = &tn_unknown_shape};
+  }
+  return NULL;
+}
+
+static tn_status *connect_node(tn_node *node, const tn_node_spec *spec) {
+  if (spec->input_count != node->input_count) {
+    return tn_invalid("it takes %d inputs, but was given %d", node->input_count, spec->input_count);
+  }
+  for (int i = 0; i < node->input_count; i++) {
+    bool is_back_edge = !spec->inputs[i].node && tn_op_is_kind(spec->op, "Merge");
+    if (!is_back_edge) TN_TRY(tn_node_set_input(node, i, spec->inputs[i]));
+  }
+  for (int i = 0; i < spec->control_count; i++)
+    TN_TRY(tn_node_add_control(node, spec->controls[i]));
+  return NULL;
+}
+
+static tn_status *build_node(tn_node *node, const tn_node_spec *spec) {
+  tn_graph *graph = node->graph;
+  tn_str name = tn_str_of(node->name);
+  if (!tn_node_name_is_valid(name)) {
+    return tn_invalid("a name has only letters, digits, '.' and '_', and '/', '-' or '>' inside");
+  }
+  if (tn_graph_find(graph, name)) return tn_invalid("the graph already has a node of this name");
+  if (node->function) TN_TRY(tn_graph_keep(graph, (void *)node->function));
+  TN_TRY(make_ports(node));
+  TN_TRY(connect_node(node, spec));
+  TN_TRY(tn_node_infer(node));
+  if (!tn_arena_make_room(&graph->arena, &graph->nodes, graph->node_count, sizeof(tn_node *))) {
+    return tn_out_of_memory();
+  }
+  return tn_map_put(&graph->by_name, name, node);
+}
+
+tn_status *tn_graph_add(tn_graph *graph, const tn_node_spec *spec, tn_node **out) {
+  *out = NULL;
+  tn_node *node = tn_arena_alloc(&graph->arena, sizeof *node);
+  if (!node) return tn_out_of_memory();
+  node->graph = graph;
+  node->id = graph->node_count;
+  node->name = spec->name;
+  node->device = spec->device ? spec->device : "";
+  node->attrs = spec->attrs;
+  node->other_fields = spec->other_fields;
+  tn_status *err = tn_graph_find_op(graph, spec->op, &node->signature, &node->function);
+  if (err) return tn_annotate(err, "node '%s'", spec->name);
+
+  err = build_node(node, spec);
+  if (err) {
+    disconnect(node);
+    return tn_node_error(err, node->name, node->signature->name);
+  }
+  graph->nodes[graph->node_count++] = *out = node;
+  return NULL;
+}
+
+static tn_status *imply_attrs(tn_graph *graph, tn_node_spec *spec) {
+  const tn_signature *signature;
+  const tn_function *function;
+  TN_TRY(tn_graph_find_op(graph, spec->op, &signature, &function));
+  tn_dtype *dtypes = tn_arena_array(&graph->arena, (size_t)spec->input_count, sizeof *dtypes);
+  if (!dtypes) return tn_out_of_memory();
+  for (int i = 0; i < spec->input_count; i++) {
+    if (i > 0 && !spec->inputs[i].node && tn_op_is_kind(spec->op, "Merge")) continue;
+    TN_TRY(tn_edge_check(graph, spec->inputs[i]));
+    dtypes[i] = tn_edge_port(spec->inputs[i])->dtype;
+  }
+  tn_status *err = tn_signature_imply(signature, (tn_dtype_list){dtypes, spec->input_count},
+                                      &spec->attrs, &graph->arena);
+  return err ? tn_node_error(err, spec->name, signature->name) : NULL;
+}
+
+tn_status *tn_graph_apply(tn_graph *graph, const tn_node_spec *spec, tn_node **out) {
+  *out = NULL;
+  tn_node_spec lasting = *spec;
+  lasting.name = spec->name ? tn_arena_string(&graph->arena, tn_str_of(spec->name)) : NULL;
+  if (!lasting.name) return tn_out_of_memory();
+  TN_TRY(tn_attrs_copy(spec->attrs, &graph->arena, &lasting.attrs));
+  TN_TRY(imply_attrs(graph, &lasting));
+  return tn_graph_add(graph, &lasting, out);
+}
+
+void tn_graph_truncate(tn_graph *graph, int node_count) {
+  while (graph->node_count > node_count) {
+    tn_node *node = graph->nodes[--graph->node_count];
+    disconnect(node);
+    tn_map_remove(&graph->by_name, tn_str_of(node->name));
+  }
+}
+
+const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *base,
+                                tn_map *counts) {
+  const char *stem = tn_arena_path(&graph->arena, scope, tn_str_of(base));
+  if (!stem || !tn_graph_find(graph, tn_str_of(stem))) return stem;
+  int *count = tn_map_get(counts, tn_str_of(stem));
+  if (!count) {
+    count = tn_arena_alloc(&graph->arena, sizeof *count);
+    tn_status *err = count ? tn_map_put(counts, tn_str_of(stem), count) : tn_out_of_memory();
+    tn_status_free(err);
+    if (err) return NULL;
+  }
+  const char *name;
+  do {
+    name = tn_arena_printf(&graph->arena, "%s_%d", stem, ++*count);
+  } while (name && tn_graph_find(graph, tn_str_of(name)));
+  return name;
+}

@@ -1,0 +1,195 @@
+#include "graph/library.h"
+
+#include "base/alloc.h"
+#include "wire/writer.h"
+
+enum { LIBRARY_FUNCTION = 1, LIBRARY_GRADIENT = 2, GRADIENT_OF = 1, GRADIENT_FUNCTION = 2 };
+
+static void destroy_function(tn_object *object) {
+  tn_arena_free(&((tn_function *)object)->arena);
+}
+
+static tn_status *decode_function(tn_function *function, tn_str function_def) {
+  tn_arena *arena = &function->arena;
+  tn_str encoded = {tn_arena_string(arena, function_def), function_def.size};
+  if (!encoded.data) return tn_out_of_memory();
+  function->encoded = encoded;
+  TN_TRY(tn_wire_check(encoded, "FunctionDef"));
+  tn_str op_def = tn_wire_bytes(encoded, TN_FUNCTION_SIGNATURE);
+  TN_TRY(tn_signature_decode(op_def, arena, &function->signature));
+  return tn_attrs_decode(encoded, TN_FUNCTION_ATTR, arena, &function->attrs);
+}
+
+tn_status *tn_function_new(tn_str function_def, tn_function **out) {
+  static const tn_class function_class = {"function", sizeof(tn_function), destroy_function, NULL};
+  *out = tn_object_new(&function_class);
+  tn_status *err = *out ? decode_function(*out, function_def) : tn_out_of_memory();
+  if (err) {
+    tn_object_release(*out);
+    *out = NULL;
+  }
+  return err;
+}
+
+tn_status *tn_function_with_attr(const tn_function *function, tn_attr attr, tn_function **out) {
+  *out = NULL;
+  tn_bytes changed = {0};
+  tn_reader reader = tn_reader_of(function->encoded);
+  for (tn_field field; tn_read_field(&reader, &field);) {
+    bool is_replaced = tn_field_is(&field, TN_FUNCTION_ATTR, TN_WIRE_BYTES) &&
+                       tn_str_is(tn_wire_bytes(field.bytes, TN_MAP_KEY), attr.name);
+    if (!is_replaced) tn_bytes_append_str(&changed, field.whole);
+  }
+  tn_attrs_encode((tn_attrs){&attr, 1}, TN_FUNCTION_ATTR, &changed);
+  tn_status *err = tn_bytes_check(&changed);
+  if (!err) err = tn_function_new(tn_bytes_str(&changed), out);
+  tn_bytes_free(&changed);
+  return err;
+}
+
+/* A hash of a message's fields that ignores their order, to `depth` levels. Writers order the
+ * entries of a map as they please, so equal functions need not be equal bytes. */
+static uint64_t unordered_hash(tn_str message, int depth) {
+  uint64_t sum = 0;
+  tn_reader reader = tn_reader_of(message);
+  for (tn_field field; tn_read_field(&reader, &field);) {
+    bool is_node = depth > 0 && tn_field_is(&field, TN_FUNCTION_NODE, TN_WIRE_BYTES);
+    uint64_t hash = is_node ? unordered_hash(field.bytes, depth - 1) : tn_hash(field.whole);
+    /* The order of a node's inputs, which share their field number with nodes, does matter. */
+    if (depth == 0 && field.number == TN_FUNCTION_NODE) {
+      sum += hash * (uint64_t)(field.whole.data - message.data);
+    } else {
+      sum += tn_hash((tn_str){(const char *)&hash, sizeof hash});
+    }
+  }
+  return sum;
+}
+
+static bool functions_equal(const tn_function *a, const tn_function *b) {
+  return a == b || (a->encoded.size == b->encoded.size &&
+                    unordered_hash(a->encoded, 1) == unordered_hash(b->encoded, 1));
+}
+
+tn_function *tn_library_find(const tn_library *library, tn_str name) {
+  return tn_map_get(&library->by_name, name);
+}
+
+static tn_library_entry *find_entry(const tn_library *library, tn_str name) {
+  const tn_function *function = tn_library_find(library, name);
+  for (int i = library->count - 1; function && i >= 0; i--) {
+    if (library->entries[i].function == function) return &library->entries[i];
+  }
+  return NULL;
+}
+
+static bool names_an_op(tn_str name) {
+  const tn_signature *signature;
+  tn_status *err = tn_signature_find(name, &signature);
+  tn_status_free(err);
+  return !err;
+}
+
+tn_status *tn_library_add(tn_library *library, tn_function *function) {
+  tn_str name = tn_str_of(function->signature.name);
+  const tn_function *namesake = tn_library_find(library, name);
+  if (namesake && functions_equal(namesake, function)) return NULL;
+  if (namesake || names_an_op(name)) {
+    return tn_invalid("cannot add function '%s': %s has that name", name.data,
+                      namesake ? "a different function" : "an op");
+  }
+  if (!tn_reserve(&library->entries, &library->capacity, (size_t)library->count + 1,
+                  sizeof *library->entries)) {
+    return tn_out_of_memory();
+  }
+  TN_TRY(tn_map_put(&library->by_name, name, function));
+  library->entries[library->count++] = (tn_library_entry){tn_object_retain(function), NULL};
+  return NULL;
+}
+
+static void remove_entry(tn_library *library, tn_library_entry *entry) {
+  tn_map_remove(&library->by_name, tn_str_of(entry->function->signature.name));
+  tn_object_release(entry->function);
+  tn_free(entry->gradient);
+  tn_library_entry *last = &library->entries[--library->count];
+  memmove(entry, entry + 1, (size_t)(last - entry) * sizeof *entry);
+}
+
+tn_status *tn_library_remove(tn_library *library, tn_str name) {
+  tn_library_entry *entry = find_entry(library, name);
+  if (!entry) return tn_invalid("there is no function '%.*s' to remove", TN_STR_ARGS(name));
+  remove_entry(library, entry);
+  return NULL;
+}
+
+tn_status *tn_library_set_gradient(tn_library *library, tn_str name, tn_str gradient) {
+  tn_library_entry *entry = find_entry(library, name);
+  if (!entry) return NULL; /* Pruned graphs keep the gradients of functions that are gone. */
+  if (entry->gradient && tn_str_is(gradient, entry->gradient)) return NULL;
+  if (entry->gradient) {
+    return tn_invalid("function '%.*s' already has the gradient function '%s'", TN_STR_ARGS(name),
+                      entry->gradient);
+  }
+  tn_bytes copy = {0};
+  tn_bytes_append_str(&copy, gradient);
+  entry->gradient = copy.data;
+  return tn_bytes_check(&copy);
+}
+
+const char *tn_library_gradient(const tn_library *library, tn_str name) {
+  const tn_library_entry *entry = find_entry(library, name);
+  return entry ? entry->gradient : NULL;
+}
+
+tn_status *tn_library_merge(tn_library *library, const tn_library *other) {
+  for (int i = 0; i < other->count; i++) {
+    tn_library_entry entry = other->entries[i];
+    TN_TRY(tn_library_add(library, entry.function));
+    if (!entry.gradient) continue;
+    tn_str name = tn_str_of(entry.function->signature.name);
+    TN_TRY(tn_library_set_gradient(library, name, tn_str_of(entry.gradient)));
+  }
+  return NULL;
+}
+
+tn_status *tn_library_decode(tn_library *library, tn_str encoded) {
+  tn_reader reader = tn_reader_of(encoded);
+  for (tn_str function_def; tn_read_next(&reader, LIBRARY_FUNCTION, &function_def);) {
+    tn_function *function;
+    TN_TRY(tn_function_new(function_def, &function));
+    tn_status *err = tn_library_add(library, function);
+    tn_object_release(function);
+    if (err) return err;
+  }
+  TN_TRY(tn_reader_check(&reader, "FunctionDefLibrary"));
+  reader = tn_reader_of(encoded);
+  for (tn_str pair; tn_read_next(&reader, LIBRARY_GRADIENT, &pair);) {
+    TN_TRY(tn_library_set_gradient(library, tn_wire_bytes(pair, GRADIENT_OF),
+                                   tn_wire_bytes(pair, GRADIENT_FUNCTION)));
+  }
+  return NULL;
+}
+
+void tn_library_encode(const tn_library *library, tn_bytes *out) {
+  for (int i = 0; i < library->count; i++) {
+    tn_write_bytes(out, LIBRARY_FUNCTION, library->entries[i].function->encoded);
+  }
+  for (int i = 0; i < library->count; i++) {
+    const tn_library_entry *entry = &library->entries[i];
+    if (!entry->gradient) continue;
+    size_t pair = tn_write_begin(out, LIBRARY_GRADIENT);
+    tn_write_string(out, GRADIENT_OF, entry->function->signature.name);
+    tn_write_string(out, GRADIENT_FUNCTION, entry->gradient);
+    tn_write_end(out, pair);
+  }
+}
+
+void tn_library_truncate(tn_library *library, int count) {
+  while (library->count > count) remove_entry(library, &library->entries[library->count - 1]);
+}
+
+void tn_library_free(tn_library *library) {
+  tn_library_truncate(library, 0);
+  tn_free(library->entries);
+  tn_map_free(&library->by_name);
+  *library = (tn_library){0};
+}
