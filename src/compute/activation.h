@@ -2,6 +2,10 @@
 #ifndef TENON_COMPUTE_ACTIVATION_H
 #define TENON_COMPUTE_ACTIVATION_H
 
+#include <stdint.h>
+
+#include "base/cpu.h"
+
 typedef enum tn_activation_kind {
   TN_ACTIVATION_NONE,
   TN_ACTIVATION_RELU,
@@ -19,5 +23,9 @@ typedef struct tn_activation {
   tn_activation_kind kind;
   float alpha; /* Leaky ReLU's slope below zero. */
 } tn_activation;
+
+/* Applies an activation to an array, on the thread pool. `y` may be `x`. */
+void tn_activate_all(tn_isa isa, int threads, tn_activation activation, const float *x, float *y,
+                     int64_t count);
 
 #endif

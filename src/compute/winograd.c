@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/pool.h"
-#include "compute/elementwise.h"
 #include "compute/gemm_block.h"
 #include "compute/winograd_tile.h"
 
@@ -285,18 +284,6 @@ static void convolve_blocks(void *context, int64_t begin, int64_t end, int worke
   }
 }
 
-typedef struct activation_pass {
-  const tn_elementwise_routines *routines;
-  const tn_winograd *job;
-} activation_pass;
-
-static void activate_range(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const activation_pass *pass = context;
-  float *values = pass->job->output + begin;
-  pass->routines->activate(pass->job->epilogue.activation, values, values, end - begin);
-}
-
 bool tn_winograd_run(tn_isa isa, int threads, const tn_winograd *job, float *scratch) {
   schedule plan;
   plan_schedule(isa, threads, job, &plan);
@@ -310,9 +297,8 @@ bool tn_winograd_run(tn_isa isa, int threads, const tn_winograd *job, float *scr
   if (atomic_load(&plan.failed)) return false;
 
   if (job->epilogue.activation.kind != tn_clamp_of(job->epilogue.activation)) {
-    activation_pass pass = {TN_FOR_ISA(tn_elementwise, isa), job};
     int64_t count = job->batch * job->rows.output * job->columns.output * job->filter.outputs;
-    tn_parallel_for(threads, count, tn_grain_for(0.4), activate_range, &pass);
+    tn_activate_all(isa, threads, job->epilogue.activation, job->output, job->output, count);
   }
   return true;
 }

@@ -151,7 +151,7 @@ static int64_t step_of(int64_t count, int64_t step, int64_t stride) {
   return count > 1 ? step * stride : 0;
 }
 
-/* Points a product at the outputs from element `first` on, which is in that channel. */
+/* Points a product at the outputs from element `first` on, and the bias from `channel` on. */
 static void aim_at(tn_gemm *gemm, tn_tensor *output, tn_epilogue epilogue, int64_t first,
                    int64_t channel) {
   gemm->output = tn_tensor_at(output, first);
@@ -188,6 +188,20 @@ static tn_status *list_windows(tn_call *c, const tn_convolution *sizes, const pa
   return NULL;
 }
 
+/* For groups that do not start where panels do. `columns` is a whole number of panels. */
+static tn_status *unpack(tn_call *c, int64_t depth, int64_t columns, tn_filter *filter) {
+  const int64_t width = tn_panel_width(tn_cpu_isa());
+  float *matrix;
+  TN_TRY(tn_scratch(c, depth * columns, sizeof *matrix, &matrix));
+  tn_move move;
+  tn_move_init(&move, TN_FLOAT, matrix, filter->data);
+  tn_move_add_axis(&move, depth, columns, width);
+  tn_move_add_axis(&move, columns / width, width, depth * width);
+  tn_move_add_axis(&move, width, 1, 1);
+  *filter = (tn_filter){matrix, false};
+  return tn_move_run(c->threads, &move);
+}
+
 tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
                        tn_filter filter, tn_epilogue epilogue, tn_tensor *output) {
   const tn_isa isa = tn_cpu_isa();
@@ -209,19 +223,23 @@ tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor 
   TN_TRY(list_windows(c, sizes, &image, &gemm));
 
   const int64_t depth = gemm.segment_count * gemm.segment_length;
+  int64_t row_stride = sizes->outputs;
+  if (filter.is_packed && sizes->groups > 1 && gemm.columns % tn_panel_width(isa) != 0) {
+    row_stride = tn_round_up(sizes->outputs, tn_panel_width(isa));
+    TN_TRY(unpack(c, depth, row_stride, &filter));
+  }
   void *scratch = NULL;
   for (int64_t group = 0; group < sizes->groups; group++) {
     const int64_t channel = group * gemm.columns;
     gemm.input = tn_tensor_at(image.tensor, group * (sizes->inputs / sizes->groups));
     aim_at(&gemm, output, epilogue, channel, channel);
     if (filter.is_packed) {
-      const int64_t first = group * tn_packed_size(isa, depth, gemm.columns);
-      gemm.weights = tn_panels_packed(isa, (const float *)filter.data + first, depth);
+      gemm.weights = tn_panels_packed(isa, (const float *)filter.data + channel * depth, depth);
       tn_gemm_run(isa, c->threads, &gemm);
     } else {
       const char *columns =
           (const char *)filter.data + (size_t)channel * tn_dtype_size(input->dtype);
-      const tn_matrix weights = {columns, sizes->outputs, 1};
+      const tn_matrix weights = {columns, row_stride, 1};
       TN_TRY(tn_gemm_run_unpacked(c, input->dtype, &gemm, weights, depth, &scratch));
     }
   }
@@ -324,7 +342,7 @@ tn_status *tn_convolve_transposed(tn_call *c, const tn_convolution *sizes,
     const int64_t first = place_phase(&job, phase, &gemm);
     for (int64_t group = 0; group < sizes->groups; group++) {
       gemm.segment_count = list_taps(&job, phase, group * gemm.segment_length);
-      aim_at(&gemm, input, epilogue, first + group * gemm.columns, group * gemm.columns);
+      aim_at(&gemm, input, epilogue, first + group * gemm.columns, 0);
       if (filter.is_packed) {
         gemm.weights = tn_panels_packed(tn_cpu_isa(), filter.data, depth);
         tn_gemm_run(tn_cpu_isa(), c->threads, &gemm);

@@ -38,7 +38,7 @@ tn_status *tn_convolution_read(tn_attrs attrs, int spatial_rank, tn_window *wind
 /* A filter as a matrix, with a row for each tap and each channel that is summed over. */
 typedef struct tn_filter {
   const void *data;
-  bool is_packed; /* For a forward convolution, each group's columns are packed apart. */
+  bool is_packed;
 } tn_filter;
 
 /* In these, all tensors have one dtype that tn_product_dtype gives, and the result is not empty. */
@@ -46,7 +46,7 @@ typedef struct tn_filter {
 tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
                        tn_filter filter, tn_epilogue epilogue, tn_tensor *output);
 
-/* The filter's last two axes have been swapped. */
+/* The filter's last two axes have been swapped. All groups have the same bias. */
 tn_status *tn_convolve_transposed(tn_call *c, const tn_convolution *sizes,
                                   const tn_tensor *gradient, tn_filter filter, tn_epilogue epilogue,
                                   tn_tensor *input);
