@@ -1,0 +1,355 @@
+/* Resizing batches of pictures, [batch, height, width, channels], and its gradients. */
+#include "base/alloc.h"
+#include "base/integer.h"
+#include "kernel/op.h"
+#include "ops/image/taps.h"
+#include "tensor/convert.h"
+
+enum {
+  BATCH,
+  HEIGHT,
+  WIDTH,
+  CHANNELS,
+  RANK,
+};
+
+enum { STRIP = 8 }; /* A loop of this fixed length is vectorised. */
+
+typedef struct resizing {
+  const tn_tensor *in;
+  tn_tensor *out;
+  tn_taps rows;
+  tn_taps columns;
+  int64_t channels;
+  int64_t in_row; /* Elements in one. */
+  int64_t out_row;
+  float *scratch;
+  int64_t scratch_count; /* For each worker. */
+} resizing;
+
+static tn_status *resize_prepare(tn_kernel *kernel) {
+  tn_sampling *how = kernel->state;
+  how->filter = *(const tn_filter *)kernel->op->variant;
+  how->align_corners = tn_attr_bool(kernel->attrs, "align_corners");
+  how->half_pixel_centers = tn_attr_bool(kernel->attrs, "half_pixel_centers");
+  if (!how->align_corners || !how->half_pixel_centers) return NULL;
+  return tn_invalid("align_corners and half_pixel_centers exclude each other");
+}
+
+static tn_status *resize_shape(tn_infer *c) {
+  tn_shape shape, size_shape;
+  TN_TRY(tn_infer_ranked(c, 0, RANK, &shape));
+  TN_TRY(tn_infer_ranked(c, 1, 1, &size_shape));
+  TN_TRY(tn_dim_merge(&size_shape.dims[0], 2));
+  const tn_tensor *size = tn_infer_constant(c, 1);
+  for (int i = 0; i < 2; i++) {
+    shape.dims[HEIGHT + i] = size ? tn_max(tn_tensor_int(size, i), TN_UNKNOWN_DIM) : TN_UNKNOWN_DIM;
+  }
+  return tn_infer_set(c, 0, &shape);
+}
+
+static tn_status *check_pictures(const tn_shape *shape) {
+  bool valid = shape->rank == RANK;
+  for (int axis = HEIGHT; valid && axis < RANK; axis++) {
+    valid = shape->dims[axis] > 0 && shape->dims[axis] < INT32_MAX;
+  }
+  if (valid) return NULL;
+  return tn_invalid(
+      "pictures need a shape [batch, height, width, channels] whose last three are "
+      "positive, not %s",
+      tn_shape_text(shape).text);
+}
+
+/* The shape of input 0 at the size that input 1 gives. */
+static tn_status *sized_shape(const tn_call *c, tn_shape *shape) {
+  const tn_tensor *size = tn_input(c, 1);
+  *shape = tn_input(c, 0)->shape;
+  TN_TRY(check_pictures(shape));
+  if (!tn_shape_equal(&size->shape, TN_SHAPE(2))) {
+    return tn_invalid("the size must have shape [2], not %s", tn_shape_text(&size->shape).text);
+  }
+  shape->dims[HEIGHT] = tn_tensor_int(size, 0);
+  shape->dims[WIDTH] = tn_tensor_int(size, 1);
+  return check_pictures(shape);
+}
+
+/* A gradient goes from resized pictures to their source. */
+static tn_status *plan(tn_call *c, bool is_gradient, resizing *job) {
+  const int64_t *in = job->in->shape.dims, *out = job->out->shape.dims;
+  const int64_t *source = is_gradient ? out : in, *resized = is_gradient ? in : out;
+  job->channels = in[CHANNELS];
+  job->in_row = in[WIDTH] * in[CHANNELS];
+  job->out_row = out[WIDTH] * out[CHANNELS];
+  TN_TRY(tn_taps_make(c, tn_state(c), source[HEIGHT], resized[HEIGHT], &job->rows));
+  return tn_taps_make(c, tn_state(c), source[WIDTH], resized[WIDTH], &job->columns);
+}
+
+/* The number, in the whole batch, of the source row that a tap of a resized row reads. */
+static int64_t source_row(const resizing *job, int64_t row, int64_t tap) {
+  int64_t height = job->out->shape.dims[HEIGHT];
+  return row / height * job->in->shape.dims[HEIGHT] +
+         job->rows.items[job->rows.starts[row % height] + tap].source;
+}
+
+static const float *read_row(const resizing *job, int64_t row, float *buffer) {
+  const void *data = tn_tensor_at(job->in, row * job->in_row);
+  if (job->in->dtype == TN_FLOAT) return data;
+  tn_convert(job->in->dtype, data, TN_FLOAT, buffer, job->in_row);
+  return buffer;
+}
+
+static void nearest_rows(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const resizing *job = context;
+  size_t element = tn_dtype_size(job->in->dtype), pixel = (size_t)job->channels * element;
+  size_t row_bytes = (size_t)job->out_row * element;
+  for (int64_t row = begin; row < end; row++) {
+    char *out = tn_tensor_at(job->out, row * job->out_row);
+    if (row > begin && source_row(job, row, 0) == source_row(job, row - 1, 0)) {
+      memcpy(out, out - row_bytes, row_bytes);
+      continue;
+    }
+    const char *in = tn_tensor_at(job->in, source_row(job, row, 0) * job->in_row);
+    for (int64_t x = 0; x < job->out->shape.dims[WIDTH]; x++, out += pixel) {
+      memcpy(out, in + (size_t)job->columns.items[x].source * pixel, pixel);
+    }
+  }
+}
+
+static inline void blend(const float *restrict a, const float *restrict b, float share,
+                         int64_t count, float *restrict out) {
+  int64_t i = 0;
+  for (; i + STRIP <= count; i += STRIP) {
+    for (int j = 0; j < STRIP; j++) out[i + j] = a[i + j] + (b[i + j] - a[i + j]) * share;
+  }
+  for (; i < count; i++) out[i] = a[i] + (b[i] - a[i]) * share;
+}
+
+static inline void blend_columns(const resizing *job, const float *in, int64_t channels,
+                                 float *out) {
+  const tn_tap *taps = job->columns.items;
+  for (const float *end = out + job->out_row; out < end; out += channels, taps += 2) {
+    blend(in + taps[0].source * channels, in + taps[1].source * channels, taps[1].weight, channels,
+          out);
+  }
+}
+
+/* Source rows are resized across once, and kept while they serve. The two that a row reads are
+ * equal or adjacent, so each has its place by whether its number is even. */
+static void bilinear_rows(void *context, int64_t begin, int64_t end, int worker) {
+  const resizing *job = context;
+  float *kept = job->scratch + worker * job->scratch_count, *buffer = kept + 2 * job->out_row;
+  int64_t kept_rows[2] = {-1, -1};
+  for (int64_t row = begin; row < end; row++) {
+    const float *pair[2];
+    for (int tap = 0; tap < 2; tap++) {
+      int64_t source = source_row(job, row, tap);
+      float *place = kept + source % 2 * job->out_row;
+      pair[tap] = place;
+      if (kept_rows[source % 2] == source) continue;
+      kept_rows[source % 2] = source;
+      const float *in = read_row(job, source, buffer);
+      if (job->channels == 3) { /* The common case, unrolled. */
+        blend_columns(job, in, 3, place);
+      } else {
+        blend_columns(job, in, job->channels, place);
+      }
+    }
+    float share = job->rows.items[2 * (row % job->out->shape.dims[HEIGHT]) + 1].weight;
+    blend(pair[0], pair[1], share, job->out_row, tn_tensor_at(job->out, row * job->out_row));
+  }
+}
+
+static inline void add_scaled(const float *restrict in, float weight, int64_t count,
+                              float *restrict sums) {
+  int64_t i = 0;
+  for (; i + STRIP <= count; i += STRIP) {
+    for (int j = 0; j < STRIP; j++) sums[i + j] += in[i + j] * weight;
+  }
+  for (; i < count; i++) sums[i] += in[i] * weight;
+}
+
+static int64_t tap_count(const tn_taps *taps, int64_t index) {
+  return taps->starts[index + 1] - taps->starts[index];
+}
+
+/* Any filter: down, and then across. */
+static void filter_rows(const resizing *job, int64_t begin, int64_t end, int worker, float factor) {
+  float *sums = job->scratch + worker * job->scratch_count, *buffer = sums + job->in_row;
+  for (int64_t row = begin; row < end; row++) {
+    int64_t y = row % job->out->shape.dims[HEIGHT];
+    memset(sums, 0, (size_t)job->in_row * sizeof *sums);
+    for (int64_t tap = 0; tap < tap_count(&job->rows, y); tap++) {
+      float weight = job->rows.items[job->rows.starts[y] + tap].weight;
+      add_scaled(read_row(job, source_row(job, row, tap), buffer), weight, job->in_row, sums);
+    }
+    float *out = tn_tensor_at(job->out, row * job->out_row);
+    for (int64_t x = 0; x < job->out->shape.dims[WIDTH]; x++) {
+      const tn_tap *taps = job->columns.items + job->columns.starts[x];
+      for (int64_t channel = 0; channel < job->channels; channel++) {
+        float sum = 0;
+        for (int64_t tap = 0; tap < tap_count(&job->columns, x); tap++) {
+          sum += sums[taps[tap].source * job->channels + channel] * taps[tap].weight;
+        }
+        *out++ = sum * factor;
+      }
+    }
+  }
+}
+
+static void bicubic_rows(void *context, int64_t begin, int64_t end, int worker) {
+  filter_rows(context, begin, end, worker, 1);
+}
+
+static void area_rows(void *context, int64_t begin, int64_t end, int worker) {
+  const resizing *job = context;
+  filter_rows(job, begin, end, worker, 1 / (job->rows.scale * job->columns.scale));
+}
+
+static tn_status *resize_run(tn_call *c) {
+  static tn_range_task *const tasks[] = {[TN_FILTER_NEAREST] = nearest_rows,
+                                         [TN_FILTER_BILINEAR] = bilinear_rows,
+                                         [TN_FILTER_BICUBIC] = bicubic_rows,
+                                         [TN_FILTER_AREA] = area_rows};
+  tn_filter filter = ((const tn_sampling *)tn_state(c))->filter;
+  resizing job = {.in = tn_input(c, 0)};
+  tn_dtype dtype = filter == TN_FILTER_NEAREST ? job.in->dtype : TN_FLOAT;
+  tn_shape shape;
+  TN_TRY(sized_shape(c, &shape));
+  if (filter == TN_FILTER_BILINEAR && tn_shape_equal(&shape, &job.in->shape)) {
+    TN_TRY(tn_converted(c, job.in, dtype, &job.in));
+    return tn_output_share(c, 0, job.in);
+  }
+  TN_TRY(tn_output(c, 0, dtype, &shape, &job.out));
+  if (job.out->count == 0) return NULL;
+  TN_TRY(plan(c, false, &job));
+  if (filter != TN_FILTER_NEAREST) {
+    job.scratch_count = tn_round_up(2 * (job.in_row + job.out_row), TN_ALIGNMENT / sizeof(float));
+    TN_TRY(tn_scratch(c, c->threads * job.scratch_count, sizeof(float), &job.scratch));
+  }
+  tn_parallel_for(c->threads, shape.dims[BATCH] * shape.dims[HEIGHT],
+                  tn_grain_for((double)(job.in_row + job.out_row)), tasks[filter], &job);
+  return NULL;
+}
+
+/* Adds one pixel's gradient to a pixel that it was made from. Weights apply in floats. */
+static void spread(const resizing *job, int64_t from, int64_t to, float down, float across) {
+  if (job->out->dtype == TN_FLOAT) {
+    add_scaled((const float *)job->in->data + from, down * across, job->channels,
+               (float *)job->out->data + to);
+    return;
+  }
+  double *sums = (double *)job->out->data + to;
+  for (int64_t i = 0; i < job->channels; i++) {
+    sums[i] += job->in->dtype == TN_FLOAT ? ((const float *)job->in->data)[from + i] * down * across
+                                          : ((const double *)job->in->data)[from + i];
+  }
+}
+
+static void spread_pictures(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const resizing *job = context;
+  int64_t height = job->in->shape.dims[HEIGHT];
+  const tn_taps *rows = &job->rows, *columns = &job->columns;
+  for (int64_t row = begin * height; row < end * height; row++) {
+    for (int64_t i = rows->starts[row % height]; i < rows->starts[row % height + 1]; i++) {
+      int64_t source = row / height * job->out->shape.dims[HEIGHT] + rows->items[i].source;
+      for (int64_t x = 0; x < job->in->shape.dims[WIDTH]; x++) {
+        for (int64_t j = columns->starts[x]; j < columns->starts[x + 1]; j++) {
+          spread(job, row * job->in_row + x * job->channels,
+                 source * job->out_row + columns->items[j].source * job->channels,
+                 rows->items[i].weight, columns->items[j].weight);
+        }
+      }
+    }
+  }
+}
+
+/* The sums are floats or doubles, of `shape`; the output has them as `dtype`. */
+static tn_status *output_spread(tn_call *c, const tn_tensor *gradient, tn_dtype sum_dtype,
+                                tn_dtype dtype, const tn_shape *shape) {
+  resizing job = {.in = gradient};
+  TN_TRY(tn_temporary(c, sum_dtype, shape, &job.out));
+  tn_clear_elements(sum_dtype, job.out->data, job.out->count);
+  if (job.out->count > 0) {
+    TN_TRY(plan(c, true, &job));
+    double cost = 4 * (double)job.in_row * (double)gradient->shape.dims[HEIGHT];
+    tn_parallel_for(c->threads, shape->dims[BATCH], tn_grain_for(cost), spread_pictures, &job);
+  }
+  const tn_tensor *result = job.out;
+  if (tn_dtype_in(dtype, TN_INTEGERS))
+    TN_TRY(tn_converted(c, result, TN_INT64, &result)); /* To wrap. */
+  TN_TRY(tn_converted(c, result, dtype, &result));
+  return tn_output_share(c, 0, result);
+}
+
+static tn_status *nearest_grad_run(tn_call *c) {
+  const tn_tensor *gradient = tn_input(c, 0);
+  tn_dtype dtype = gradient->dtype;
+  tn_dtype sum_dtype = tn_dtype_in(dtype, TN_HALVES | TN_TYPE(TN_FLOAT)) ? TN_FLOAT : TN_DOUBLE;
+  tn_shape shape;
+  TN_TRY(sized_shape(c, &shape));
+  TN_TRY(tn_converted(c, gradient, sum_dtype, &gradient));
+  return output_spread(c, gradient, sum_dtype, dtype, &shape);
+}
+
+static tn_status *like_original_shape(tn_infer *c) {
+  return tn_infer_set(c, 0, tn_infer_input(c, 1));
+}
+
+static tn_status *filter_grad_run(tn_call *c) {
+  const tn_tensor *gradient = tn_input(c, 0), *original = tn_input(c, 1);
+  TN_TRY(check_pictures(&gradient->shape));
+  TN_TRY(check_pictures(&original->shape));
+  tn_shape shape = gradient->shape;
+  shape.dims[HEIGHT] = original->shape.dims[HEIGHT];
+  shape.dims[WIDTH] = original->shape.dims[WIDTH];
+  tn_dtype dtype = original->dtype;
+  return output_spread(c, gradient, dtype == TN_DOUBLE ? TN_DOUBLE : TN_FLOAT, dtype, &shape);
+}
+
+static tn_status *nearest_grad(tn_grad *g) {
+  tn_value shape = tn_emit_shape(g, tn_grad_input(g, 0));
+  tn_value size = tn_emit3(g, "Slice", shape, tn_emit_ints(g, (int64_t[]){HEIGHT}, 1),
+                           tn_emit_ints(g, (int64_t[]){2}, 1));
+  tn_values inputs = TN_VALUES(tn_grad_upstream(g, 0), size);
+  return tn_grad_set(g, 0, tn_emit(g, "ResizeNearestNeighborGrad", inputs, tn_grad_attrs(g)));
+}
+
+static tn_status *filter_grad(tn_grad *g, const char *op_name, tn_dtypes differentiable) {
+  tn_value original = tn_grad_input(g, 0);
+  if (!original || !tn_dtype_in(tn_value_dtype(original), differentiable)) return tn_grad_status(g);
+  tn_values inputs = TN_VALUES(tn_grad_upstream(g, 0), original);
+  return tn_grad_set(g, 0, tn_emit(g, op_name, inputs, tn_grad_attrs(g)));
+}
+
+static tn_status *bilinear_grad(tn_grad *g) {
+  return filter_grad(g, "ResizeBilinearGrad", TN_FLOATS);
+}
+
+static tn_status *bicubic_grad(tn_grad *g) {
+  return filter_grad(g, "ResizeBicubicGrad", TN_TYPE(TN_FLOAT) | TN_TYPE(TN_DOUBLE));
+}
+
+#define RESIZE_OP(op_name, filter, ...)                                         \
+  {                                                                             \
+    .name = (op_name), .flags = TN_PURE, .variant = &(const tn_filter){filter}, \
+    .state_size = sizeof(tn_sampling), .prepare = resize_prepare, __VA_ARGS__   \
+  }
+
+const tn_op tn_resize_ops[] = {
+    RESIZE_OP("ResizeNearestNeighbor", TN_FILTER_NEAREST, .shape = resize_shape, .run = resize_run,
+              .grad = nearest_grad),
+    RESIZE_OP("ResizeBilinear", TN_FILTER_BILINEAR, .shape = resize_shape, .run = resize_run,
+              .grad = bilinear_grad, .grad_keeps = TN_KEEP_INPUT(0)),
+    RESIZE_OP("ResizeBicubic", TN_FILTER_BICUBIC, .shape = resize_shape, .run = resize_run,
+              .grad = bicubic_grad, .grad_keeps = TN_KEEP_INPUT(0)),
+    RESIZE_OP("ResizeArea", TN_FILTER_AREA, .shape = resize_shape, .run = resize_run),
+    RESIZE_OP("ResizeNearestNeighborGrad", TN_FILTER_NEAREST, .shape = resize_shape,
+              .run = nearest_grad_run),
+    RESIZE_OP("ResizeBilinearGrad", TN_FILTER_BILINEAR, .shape = like_original_shape,
+              .run = filter_grad_run),
+    RESIZE_OP("ResizeBicubicGrad", TN_FILTER_BICUBIC, .shape = like_original_shape,
+              .run = filter_grad_run),
+    {0},
+};
