@@ -56,11 +56,16 @@ static void ignore_source_event(j_decompress_ptr codec) {
   (void)codec;
 }
 
-/* The whole file was given at the start, so it has run out. */
+/* The whole file was given at the start, so it has run out. Any bytes that the source still shows
+ * are those of an unfinished block. To recover, TensorFlow has them read again and again, and so
+ * must Tenon for equal pixels; but not if they are only padding, which would never end. */
 static boolean refill(j_decompress_ptr codec) {
   static const JOCTET end_marker[] = {0xff, JPEG_EOI};
   decoder *d = (decoder *)codec;
-  if (!d->may_invent_end) return FALSE;
+  for (size_t i = 0; i < d->source.bytes_in_buffer; i++) {
+    if (!d->may_invent_end || d->source.next_input_byte[i] != 0xff) return d->may_invent_end;
+  }
+  if (!d->may_invent_end) ERREXIT(codec, JERR_INPUT_EOF);
   d->may_invent_end = false;
   d->source.next_input_byte = end_marker;
   d->source.bytes_in_buffer = sizeof end_marker;

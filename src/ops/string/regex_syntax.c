@@ -197,10 +197,8 @@ static tn_status *group_flags(translator *t, bool *ignores_case, bool *opens) {
 /* What follows the parenthesis. */
 static tn_status *open_group(translator *t) {
   bool ignores_case = t->groups[t->depth].ignores_case, opens = true;
-  if (take(t, "?P<") || take(t, "?<")) {
-    if (!take_name(t).size || !take(t, ">")) {
-      return tn_invalid("a group's name is not valid; RE2's syntax has no look-around");
-    }
+  if (take(t, "?P<")) {
+    if (!take_name(t).size || !take(t, ">")) return tn_invalid("a group's name is not valid");
     emit(t, "(");
   } else if (take(t, "?")) {
     TN_TRY(group_flags(t, &ignores_case, &opens));
