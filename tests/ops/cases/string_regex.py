@@ -11,15 +11,16 @@ PATTERNS = (
 ^s3://.* a a* a*? a+b? (a|ab)(c|bcd)? (a)|(b) .* (?s).* . ^ $ ^a b$ (?m)^ (?m)$ (?m)^.$ \A. .\z
 (?m)\A.|.\z \b \w+\b ^* \b+a \s \S+ [\s] [^\S] \d+\.\d* \D \W [^\W\d] [\D] \v a{2} a{1,} a{1,2}?
 a{,2} a{01} a{ x{0} { } ] (a{10}){100} (?U)a+ (?U)a+? (?i)k (?i)[r-t] (?i)É (?i:a)B a(?i)B|C
-(?i)(?-i)a (?i)\w+ (?i)[\w] (?i)[^k] (?i)\p{Lu} (?)a (?:) () a| |a (?P<n>a) (?P<1>a) [a-c]+ [^a] []a] [^]a]
-[a-] [-a] [a-c-e] [\d-z] [[a] [a\]] [\x41-\x{5a}] [[:alpha:]]+ [[:^alpha:]] [[:space:][:punct:]]
-[[:word:]] [:a:] [[:a] \pL \PL \p{Lu} \p{^Lu} \P{^Lu} \p{Greek}+ \p{Any} \pC \PC [^\pL\pN] \x61 \x{20ac}
-\141 \0 \12 \_ \. \\ \Q.\E \Q[a]^ \Qa\E+ \Q\E é+ [é-€] (a*)* (a*)+ (a|b)*c \x{d800} #a
-""".split()
+(?i)(?-i)a (?i)\w+ (?i)[\w] (?i)[^k] (?i)\p{Lu} (?)a (?:) () a| |a (?P<n>a) (?P<1>a) [a-c]+ [^a]
+[]a] [^]a] [a-] [-a] [a-c-e] [\d-z] [[a] [a\]] [\x41-\x{5a}] [[:alpha:]]+ [[:^alpha:]]
+[[:space:][:punct:]] [[:word:]] [:a:] [[:a] \pL \PL \p{Lu} \p{^Lu} \P{^Lu} \p{Greek}+ \p{Any} \pC
+\PC [^\pL\pN] \x61 \x{20ac} \141 \0 \12 \_ \. \\ \Q.\E \Q[a]^ \Qa\E+ \Q\E é+ [é-€] (a*)* (a*)+
+(a|b)*c \x{d800} #a
+"""
     + ["", "a b", "\n"]
 )
 
-for pattern in PATTERNS:
+for pattern in [*PATTERNS.split(), "", "a b", "\n"]:
     case("RegexFullMatch", STRINGS, pattern)
     case("RegexReplace", STRINGS, pattern, r"<\0>")
 for pattern in ("(a)|(b)", "(a*)(b?)", "(.)(?P<n>.)"):
@@ -35,12 +36,13 @@ for pattern in ("(a)|(b)", "(a*)(b?)", "(.)(?P<n>.)"):
             )
 
 REFUSED = r"""
-( ) (a [a [] [b-a] [a-\d] * a** a*+ a++ a{2}{3} a{1001} a{2,1} {2} (a{100}){11} (*UTF)a |* (?=a) (?!a)
-(?<=a) (?<!a) (?>a) (?#a) (?x)a (?-) (?i-:a) (?i (?P<>a) (?P<a-b>a) (?P=n) (?<n>b) (?R) (a)\1 \8 \Z \G \h \R \K \e \cA
-\N \X \E [\b] [\Q] \x1 \x{} \x{110000} \é \ \p \p{ \p{Nope} \p{greek} \p{Cn} [[:nope:]]
-""".split()
+( ) (a [a [] [b-a] [a-\d] * a** a*+ a++ a{2}{3} a{1001} a{2,1} {2} (a{100}){11} (*UTF)a |* (?=a)
+(?!a) (?<=a) (?<!a) (?>a) (?#a) (?x)a (?-) (?i-:a) (?i (?P<>a) (?P<a-b>a) (?P=n) (?<n>b) (?R)
+(a)\1 \8 \Z \G \h \R \K \e \cA \N \X \E [\b] [\Q] \x1 \x{} \x{110000} \é \ \p \p{ \p{Nope}
+\p{greek} \p{Cn} [[:nope:]]
+"""
 
-for pattern in [*REFUSED, b"\xff"]:
+for pattern in [*REFUSED.split(), b"\xff"]:
     case("RegexFullMatch", "a", array(pattern, string), fails=True)
 case("StaticRegexFullMatch", "a", pattern="(", fails=True)
 case("StaticRegexReplace", "a", pattern="(", rewrite="", fails=True)
