@@ -39,7 +39,7 @@ function(tenon_link_reference name)
   target_compile_definitions(${name} PRIVATE TENON_TESTS_ON_REFERENCE)
   target_link_libraries(${name} PRIVATE ${TENON_REFERENCE} ${folder}/libtensorflow_framework.so.2)
   target_link_options(${name} PRIVATE LINKER:--allow-shlib-undefined)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT TF_CPP_MIN_LOG_LEVEL=3)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TF_CPP_MIN_LOG_LEVEL=3)
 endfunction()
 
 # Sets `name` to the file's name without its folder, its extension and any _test.
@@ -72,15 +72,34 @@ endforeach()
 
 include(cmake/emulation.cmake)
 
+# TensorFlow writes the models that the API tests read. It is in the interpreter that TENON_PYTHON
+# names when ctest runs.
+set(fixtures ${PROJECT_BINARY_DIR}/tests/fixtures)
+add_test(NAME api_fixtures WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND sh -c
+  "\"\${TENON_PYTHON:-.venv/bin/python}\" tests/api/make_fixtures.py '${fixtures}'")
+set_tests_properties(api_fixtures PROPERTIES FIXTURES_SETUP api_files)
+
+function(tenon_add_api_test name source support)
+  tenon_add_cmocka_test(${name} ${source} $<TARGET_OBJECTS:${support}>)
+  set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED api_files)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TENON_FIXTURES=${fixtures})
+endfunction()
+
+file(GLOB support_sources CONFIGURE_DEPENDS tests/api/support*.c)
+foreach(support support_on_tenon support_on_reference)
+  add_library(${support} OBJECT EXCLUDE_FROM_ALL ${support_sources})
+  target_include_directories(${support} PRIVATE include)
+endforeach()
+target_compile_definitions(support_on_reference PRIVATE TENON_TESTS_ON_REFERENCE)
+
 file(GLOB api_tests CONFIGURE_DEPENDS tests/api/*_test.c)
-file(GLOB api_support CONFIGURE_DEPENDS tests/api/support*.c)
 foreach(source IN LISTS api_tests)
   tenon_test_name(${source})
-  tenon_add_cmocka_test(api_${name} ${source} ${api_support})
+  tenon_add_api_test(api_${name} ${source} support_on_tenon)
   target_link_libraries(api_${name} PRIVATE tensorflow)
   # The tests of what Tenon adds, tenon*_test.c, have nothing to link to in the reference.
   if(TENON_REFERENCE AND NOT name MATCHES "^tenon")
-    tenon_add_cmocka_test(reference_${name} ${source} ${api_support})
+    tenon_add_api_test(reference_${name} ${source} support_on_reference)
     tenon_link_reference(reference_${name})
   endif()
 endforeach()
