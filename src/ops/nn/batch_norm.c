@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/integer.h"
-#include "compute/rows.h"
+#include "compute/elementwise.h"
 #include "kernel/op.h"
 #include "ops/nn/form.h"
 
@@ -49,13 +49,14 @@ static tn_status *infer_per_channel(tn_infer *c, int first, int last, int vector
   return tn_infer_set(c, 0, &x);
 }
 
-/* An input as a matrix with a column for each channel. */
+/* An input seen as [rows, channels, plane]. With the channels last, a plane is one element. */
 typedef struct samples {
   tn_form form;
   const tn_tensor *tensor;
   const float *values;
   int64_t rows;
   int64_t channels;
+  int64_t plane;
 } samples;
 
 static tn_status *read_samples(tn_call *c, int index, samples *s) {
@@ -66,13 +67,18 @@ static tn_status *read_samples(tn_call *c, int index, samples *s) {
     return tn_invalid("batch normalization needs rank 4 or 5, but got shape %s",
                       tn_shape_text(&x->shape).text);
   }
-  s->form = tn_form_of(x->dtype, options->channels_first);
+  s->form = tn_form_of(x->dtype, false);
   TN_TRY(tn_form_enter(c, s->form, x, &s->tensor));
+  int axis = options->channels_first ? 1 : rank - 1;
   s->values = s->tensor->data;
-  s->rows = tn_shape_product(&s->tensor->shape, 0, rank - 1);
-  s->channels = s->tensor->shape.dims[rank - 1];
-  if (s->channels == 0) s->rows = 0;
+  s->rows = x->count == 0 ? 0 : tn_shape_product(&x->shape, 0, axis);
+  s->channels = x->shape.dims[axis];
+  s->plane = tn_shape_product(&x->shape, axis + 1, rank);
   return NULL;
+}
+
+static float samples_per_channel(const samples *s) {
+  return (float)(s->rows * s->plane);
 }
 
 static tn_status *output_vector(tn_call *c, int index, int64_t channels, float **values) {
@@ -82,7 +88,7 @@ static tn_status *output_vector(tn_call *c, int index, int64_t channels, float *
   return NULL;
 }
 
-/* Sums over the rows */
+/* Sums over each channel */
 
 typedef struct sum_job {
   const samples *a;
@@ -94,7 +100,7 @@ typedef struct sum_job {
 
 enum { SUM_BAND = 16 }; /* Channels to a cache line. */
 
-static void sum_task(void *context, int64_t begin, int64_t end, int worker) {
+static void sum_bands(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   static const float zeros[SUM_BAND];
   const sum_job *job = context;
@@ -119,10 +125,45 @@ static void sum_task(void *context, int64_t begin, int64_t end, int worker) {
   }
 }
 
+static double sum_plane(const sum_job *job, int64_t first, int64_t channel) {
+  enum { RUN = 256 }; /* Few enough to add in floats. */
+  const float *a = job->a->values + first;
+  if (!job->b) return tn_elementwise()->sum(a, job->a->plane);
+  const float *b = job->b->values + first;
+  float a_center = job->a_center ? job->a_center[channel] : 0;
+  float b_center = job->b_center[channel];
+  double total = 0;
+  for (int64_t start = 0; start < job->a->plane; start += RUN) {
+    int64_t end = tn_min(start + RUN, job->a->plane);
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = start; i < end; i++) sum += (a[i] - a_center) * (b[i] - b_center);
+    total += sum;
+  }
+  return total;
+}
+
+static void sum_planes(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const sum_job *job = context;
+  for (int64_t channel = begin; channel < end; channel++) {
+    double total = 0;
+    for (int64_t row = 0; row < job->a->rows; row++) {
+      total += sum_plane(job, (row * job->a->channels + channel) * job->a->plane, channel);
+    }
+    job->sums[channel] = (float)total;
+  }
+}
+
 /* For each channel, the sum of a alone, or of (a - a_center) * (b - b_center). */
-static void sum_rows(int threads, sum_job job) {
-  int64_t grain = tn_grain_for(5 * (double)(job.a->rows + 1));
-  tn_parallel_for(threads, tn_divide_up(job.a->channels, SUM_BAND), grain, sum_task, &job);
+static void sum_channels(int threads, sum_job job) {
+  double count = samples_per_channel(job.a) + 1;
+  if (job.a->plane == 1) {
+    tn_parallel_for(threads, tn_divide_up(job.a->channels, SUM_BAND), tn_grain_for(5 * count),
+                    sum_bands, &job);
+  } else {
+    tn_parallel_for(threads, job.a->channels, tn_grain_for(0.2 * count), sum_planes, &job);
+  }
 }
 
 /* The forward op */
@@ -140,17 +181,17 @@ static tn_status *measure(tn_call *c, const samples *x) {
     TN_TRY(output_vector(c, i, x->channels, &outputs[i]));
   float *mean = outputs[SAVED_MEAN];
   float *variance = outputs[SAVED_VARIANCE];
-  float rows = (float)x->rows;
-  sum_rows(c->threads, (sum_job){.a = x, .sums = mean});
-  for (int64_t i = 0; i < x->channels; i++) mean[i] /= rows;
-  sum_rows(c->threads, (sum_job){x, mean, x, mean, variance});
+  float count = samples_per_channel(x);
+  sum_channels(c->threads, (sum_job){.a = x, .sums = mean});
+  for (int64_t i = 0; i < x->channels; i++) mean[i] /= count;
+  sum_channels(c->threads, (sum_job){x, mean, x, mean, variance});
 
   const float *old_mean = tn_input(c, MEAN)->data;
   const float *old_variance = tn_input(c, VARIANCE)->data;
   float factor = options->average_factor;
-  float unbiasing = rows / fmaxf(rows - 1, 1);
+  float unbiasing = count / fmaxf(count - 1, 1);
   for (int64_t i = 0; i < x->channels; i++) {
-    variance[i] /= rows;
+    variance[i] /= count;
     outputs[RUNNING_MEAN][i] = factor * mean[i];
     outputs[RUNNING_VARIANCE][i] = factor * unbiasing * variance[i];
     if (!reads_moments(options)) continue;
@@ -176,7 +217,7 @@ typedef struct map_job {
   float *y;
 } map_job;
 
-static void map_task(void *context, int64_t begin, int64_t end, int worker) {
+static void map_pixels(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const map_job job = *(const map_job *)context;
   int64_t channels = job.x->channels;
@@ -193,9 +234,36 @@ static void map_task(void *context, int64_t begin, int64_t end, int worker) {
   }
 }
 
-static void map_rows(int threads, map_job job) {
-  int64_t grain = tn_grain_for(2 + 0.2 * (double)job.x->channels);
-  tn_parallel_for(threads, job.x->rows, grain, map_task, &job);
+static void map_planes(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const map_job *job = context;
+  int64_t count = job->x->plane;
+  for (int64_t plane = begin; plane < end; plane++) {
+    int64_t channel = plane % job->x->channels;
+    float center = job->center[channel];
+    float gain = job->gain[channel];
+    float offset = job->offset[channel];
+    const float *x = job->x->values + plane * count;
+    float *y = job->y + plane * count;
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) y[i] = (x[i] - center) * gain + offset;
+    if (!job->dy) continue;
+    const float *dy = job->dy + plane * count;
+    float dy_gain = job->dy_gain[channel];
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) y[i] += dy[i] * dy_gain;
+  }
+}
+
+static void map_channels(int threads, map_job job) {
+  const samples *x = job.x;
+  if (x->plane == 1) {
+    tn_parallel_for(threads, x->rows, tn_grain_for(2 + 0.2 * (double)x->channels), map_pixels,
+                    &job);
+  } else {
+    tn_parallel_for(threads, x->rows * x->channels, tn_grain_for(5 + 0.2 * (double)x->plane),
+                    map_planes, &job);
+  }
 }
 
 static tn_status *norm_run(tn_call *c) {
@@ -221,11 +289,11 @@ static tn_status *norm_run(tn_call *c) {
   for (int64_t i = 0; i < x.channels; i++)
     gain[i] = scale[i] / sqrtf(variance[i] + options->epsilon);
   TN_TRY(tn_form_overwrite(c, X, x.tensor, &y));
-  map_rows(c->threads, (map_job){.x = &x,
-                                 .center = c->outputs[SAVED_MEAN]->data,
-                                 .gain = gain,
-                                 .offset = tn_input(c, OFFSET)->data,
-                                 .y = y->data});
+  map_channels(c->threads, (map_job){.x = &x,
+                                     .center = c->outputs[SAVED_MEAN]->data,
+                                     .gain = gain,
+                                     .offset = tn_input(c, OFFSET)->data,
+                                     .y = y->data});
   return tn_form_leave(c, x.form, y, Y);
 }
 
@@ -268,17 +336,20 @@ static tn_status *backprop_to_x(tn_call *c, const samples *dy, const samples *x,
   for (int64_t i = 0; i < x->channels; i++) {
     float inverse = 1 / sqrtf(variance[i] + options->epsilon);
     dy_gain[i] = scale[i] * inverse;
-    x_gain[i] = -dy_gain[i] * inverse * inverse * product_sum[i] / (float)x->rows;
-    offset[i] = -dy_gain[i] * dy_sum[i] / (float)x->rows;
+    x_gain[i] = -dy_gain[i] * inverse * inverse * product_sum[i] / samples_per_channel(x);
+    offset[i] = -dy_gain[i] * dy_sum[i] / samples_per_channel(x);
     if (x->rows > 0) product_sum[i] *= inverse;
   }
   tn_tensor *dx;
   TN_TRY(tn_temporary(c, TN_FLOAT, &x->tensor->shape, &dx));
   if (options->is_training) {
     const float *mean = tn_input(c, GRAD_MEAN)->data;
-    map_rows(c->threads, (map_job){x, mean, x_gain, offset, dy->values, dy_gain, dx->data});
+    map_channels(c->threads, (map_job){x, mean, x_gain, offset, dy->values, dy_gain, dx->data});
   } else {
-    tn_rows()->affine((tn_affine){.scale = dy_gain}, dy->values, dx->data, x->rows, x->channels);
+    tn_clear_elements(TN_FLOAT, offset, x->channels);
+    map_channels(
+        c->threads,
+        (map_job){.x = dy, .center = offset, .gain = dy_gain, .offset = offset, .y = dx->data});
   }
   return tn_form_leave(c, x->form, dx, X);
 }
@@ -300,8 +371,8 @@ static tn_status *backprop_run(tn_call *c) {
   TN_TRY(output_vector(c, OFFSET, x.channels, &offset_grad));
   TN_TRY(output_vector(c, MEAN, 0, &unused));
   TN_TRY(output_vector(c, VARIANCE, 0, &unused));
-  sum_rows(c->threads, (sum_job){.a = &dy, .sums = offset_grad});
-  sum_rows(c->threads, (sum_job){&dy, NULL, &x, tn_input(c, GRAD_MEAN)->data, scale_grad});
+  sum_channels(c->threads, (sum_job){.a = &dy, .sums = offset_grad});
+  sum_channels(c->threads, (sum_job){&dy, NULL, &x, tn_input(c, GRAD_MEAN)->data, scale_grad});
   return backprop_to_x(c, &dy, &x, offset_grad, scale_grad);
 }
 

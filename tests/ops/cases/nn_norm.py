@@ -40,6 +40,7 @@ for training in (False, True):
         check((2, 3, 2, 4, 5), layout="NDHWC", is_training=training)
         if training or check is batch_norm:
             check((2, 3, 4, 5), layout="NCHW", is_training=training)
+            check((1, 70, 777, 1), layout="NCHW", is_training=training)
             check((2, 3, 2, 4, 5), layout="NCDHW", is_training=training)
     for version in ("", "V2", "V3"):
         batch_norm((2, 3, 2, 3), version, is_training=training, grad=[0, 1, 2])
