@@ -1,0 +1,281 @@
+#include "formats/checkpoint_writer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/crc32c.h"
+#include "base/file.h"
+#include "formats/checkpoint_format.h"
+#include "formats/staged_file.h"
+#include "tensor/proto.h"
+#include "wire/writer.h"
+
+typedef struct writer {
+  const char *prefix;
+  tn_catalog catalog;
+  int shard_count;
+  tn_staged_file data;
+  tn_staged_file index;
+  tn_bytes buffer;
+} writer;
+
+static void free_writer(writer *w) {
+  tn_staged_file_discard(&w->data);
+  tn_staged_file_discard(&w->index);
+  tn_bytes_free(&w->buffer);
+  tn_catalog_free(&w->catalog);
+}
+
+/* The index. */
+
+static void encode_header(int shard_count, tn_bytes *out) {
+  tn_write_varint(out, TN_HEADER_SHARDS, (uint64_t)shard_count);
+  size_t version = tn_write_begin(out, TN_HEADER_VERSION);
+  tn_write_varint(out, TN_VERSION_PRODUCER, TN_CHECKPOINT_VERSION);
+  tn_write_end(out, version);
+}
+
+static void encode_entry(const tn_saved *saved, tn_bytes *out) {
+  tn_write_varint(out, TN_ENTRY_DTYPE, saved->dtype);
+  size_t shape = tn_write_begin(out, TN_ENTRY_SHAPE);
+  tn_shape_encode(&saved->shape, out);
+  tn_write_end(out, shape);
+  for (const tn_piece *piece = saved->pieces; piece; piece = piece->next) {
+    size_t slice = tn_write_begin(out, TN_ENTRY_SLICES);
+    tn_slice_encode(&piece->slice, out);
+    tn_write_end(out, slice);
+  }
+  if (saved->pieces) return;
+  tn_write_varint(out, TN_ENTRY_SHARD, saved->placement.shard);
+  tn_write_varint(out, TN_ENTRY_OFFSET, saved->placement.offset);
+  tn_write_varint(out, TN_ENTRY_SIZE, saved->placement.size);
+  tn_write_tag(out, TN_ENTRY_CHECKSUM, TN_WIRE_FIXED32);
+  tn_write_scalar(out, TN_WIRE_FIXED32, saved->placement.checksum);
+}
+
+/* Moves what the buffer holds into the arena. */
+static tn_status *take_buffer(writer *w, tn_str *taken) {
+  TN_TRY(tn_bytes_check(&w->buffer));
+  *taken = (tn_str){tn_arena_string(&w->catalog.arena, tn_bytes_str(&w->buffer)), w->buffer.size};
+  w->buffer.size = 0;
+  return taken->data ? NULL : tn_out_of_memory();
+}
+
+static tn_status *stage_index(writer *w) {
+  const tn_map *entries = &w->catalog.by_name;
+  tn_table_row *rows = tn_arena_array(&w->catalog.arena, entries->count + 1, sizeof *rows);
+  const char *path = tn_index_path(&w->catalog.arena, w->prefix);
+  if (!rows || !path) return tn_out_of_memory();
+
+  size_t count = 0;
+  encode_header(w->shard_count, &w->buffer);
+  rows[count].key = tn_str_of("");
+  TN_TRY(take_buffer(w, &rows[count++].value));
+  for (size_t i = 0; i < entries->capacity; i++) {
+    const tn_saved *saved = entries->entries[i].value;
+    if (!saved) continue;
+    encode_entry(saved, &w->buffer);
+    rows[count].key = saved->name;
+    TN_TRY(take_buffer(w, &rows[count++].value));
+  }
+
+  TN_TRY(tn_table_encode(rows, count, &w->buffer));
+  TN_TRY(tn_staged_file_create(&w->index, path));
+  TN_TRY(tn_staged_file_append(&w->index, w->buffer.data, w->buffer.size));
+  return tn_staged_file_close(&w->index);
+}
+
+static tn_status *saved_twice(tn_str name) {
+  bool is_slice_key = name.data[0] == '\0';
+  return tn_invalid("%s\"%s\" is saved twice; each tensor of a checkpoint needs its own name",
+                    is_slice_key ? "a slice of " : "", name.data + is_slice_key);
+}
+
+static tn_status *add_entry(writer *w, tn_str key, tn_dtype dtype, const tn_shape *shape,
+                            tn_placement placement) {
+  tn_saved *saved = tn_map_get(&w->catalog.by_name, key);
+  if (saved) return saved_twice(saved->name);
+  TN_TRY(tn_catalog_add(&w->catalog, key, dtype, shape, &saved));
+  saved->placement = placement;
+  return NULL;
+}
+
+static tn_status *list_slice(writer *w, tn_str name, tn_dtype dtype, const tn_shape *whole,
+                             const tn_slice *slice) {
+  tn_saved *saved = tn_map_get(&w->catalog.by_name, name);
+  if (!saved) {
+    TN_TRY(tn_catalog_add(&w->catalog, name, dtype, whole, &saved));
+  } else if (!saved->pieces) {
+    return saved_twice(saved->name);
+  } else if (saved->dtype != dtype || !tn_shape_equal(&saved->shape, whole)) {
+    return tn_error(TN_INTERNAL, "the slices of \"%s\" disagree on its dtype or its shape",
+                    saved->name.data);
+  }
+  return tn_catalog_add_piece(&w->catalog, saved, slice, 0);
+}
+
+/* Saving. */
+
+/* Returns the CRC. */
+static uint32_t encode_strings(const tn_tensor *strings, tn_bytes *out) {
+  uint32_t crc = 0;
+  for (int64_t i = 0; i < strings->count; i++) {
+    size_t length = tn_tensor_str(strings, i).size;
+    tn_write_scalar(out, TN_WIRE_VARINT, length);
+    crc = tn_crc32c_of_length(crc, length);
+  }
+  size_t start = out->size;
+  tn_write_scalar(out, TN_WIRE_FIXED32, tn_crc32c_mask(crc));
+  for (int64_t i = 0; i < strings->count; i++) tn_bytes_append_str(out, tn_tensor_str(strings, i));
+  return tn_crc32c(crc, tn_bytes_str(out).data + start, out->size - start);
+}
+
+static tn_status *save_elements(writer *w, tn_str key, const tn_tensor *tensor) {
+  tn_str bytes = {tensor->data, tn_tensor_bytes(tensor)};
+  uint32_t crc;
+  if (tensor->dtype == TN_STRING) {
+    crc = encode_strings(tensor, &w->buffer);
+    TN_TRY(tn_bytes_check(&w->buffer));
+    bytes = tn_bytes_str(&w->buffer);
+    w->buffer.size = 0;
+  } else {
+    crc = tn_crc32c(0, bytes.data, bytes.size);
+  }
+  tn_placement placement = {0, w->data.size, bytes.size, tn_crc32c_mask(crc)};
+  TN_TRY(add_entry(w, key, tensor->dtype, &tensor->shape, placement));
+  return tn_staged_file_append(&w->data, bytes.data, bytes.size);
+}
+
+static tn_status *save_item(writer *w, const tn_save_item *item) {
+  const tn_tensor *tensor = item->tensor;
+  if (item->name.size == 0 || item->name.data[0] == '\0') {
+    return tn_invalid("a tensor's name cannot be empty or start with a NUL");
+  }
+  if (tensor->dtype != TN_STRING && !tn_dtype_is_plain(tensor->dtype)) {
+    return tn_error(TN_UNIMPLEMENTED, "\"%.*s\" is a %s, which Tenon cannot save",
+                    TN_STR_ARGS(item->name), tn_dtype_name(tensor->dtype));
+  }
+  if (item->slice.size == 0) return save_elements(w, item->name, tensor);
+
+  tn_shape whole;
+  tn_slice slice;
+  TN_TRY(tn_slice_parse(item->slice, &whole, &slice));
+  if (!tn_shape_equal(&slice.shape, &tensor->shape)) {
+    return tn_invalid("the slice \"%.*s\" of \"%.*s\" has shape %s, but its values have shape %s",
+                      TN_STR_ARGS(item->slice), TN_STR_ARGS(item->name),
+                      tn_shape_text(&slice.shape).text, tn_shape_text(&tensor->shape).text);
+  }
+  if (tn_shape_equal(&slice.shape, &whole)) return save_elements(w, item->name, tensor);
+
+  TN_TRY(list_slice(w, item->name, tensor->dtype, &whole, &slice));
+  tn_str key;
+  tn_slice_key(item->name, &slice, &w->buffer);
+  TN_TRY(take_buffer(w, &key));
+  return save_elements(w, key, tensor);
+}
+
+static tn_status *save(writer *w, const tn_save_item *items, int count) {
+  const char *data_path = tn_shard_path(&w->catalog.arena, w->prefix, 0, 1);
+  if (!data_path) return tn_out_of_memory();
+  TN_TRY(tn_staged_file_create(&w->data, data_path));
+  for (int i = 0; i < count; i++) TN_TRY(save_item(w, &items[i]));
+  TN_TRY(tn_staged_file_close(&w->data));
+  TN_TRY(stage_index(w));
+  TN_TRY(tn_staged_file_publish(&w->data));
+  return tn_staged_file_publish(&w->index);
+}
+
+tn_status *tn_checkpoint_save(const char *prefix, const tn_save_item *items, int count) {
+  writer w = {.prefix = prefix, .shard_count = 1};
+  tn_status *err = save(&w, items, count);
+  free_writer(&w);
+  return err;
+}
+
+/* Merging. */
+
+/* One of the checkpoints being merged. */
+typedef struct part {
+  const char *index_path;
+  int first_shard; /* Its number in the merged checkpoint. */
+  int shard_count;
+} part;
+
+typedef struct shard_move {
+  const char *from;
+  const char *to;
+} shard_move;
+
+static tn_status *merge_entry(writer *w, const tn_saved *saved, int first_shard) {
+  for (const tn_piece *piece = saved->pieces; piece; piece = piece->next) {
+    TN_TRY(list_slice(w, saved->name, saved->dtype, &saved->shape, &piece->slice));
+  }
+  if (saved->pieces) return NULL;
+  tn_placement placement = saved->placement;
+  placement.shard += (uint64_t)first_shard;
+  return add_entry(w, saved->name, saved->dtype, &saved->shape, placement);
+}
+
+static tn_status *merge_index(writer *w, const char *prefix, part *merged) {
+  merged->index_path = tn_index_path(&w->catalog.arena, prefix);
+  if (!merged->index_path) return tn_out_of_memory();
+  if (!tn_path_exists(merged->index_path)) {
+    return tn_invalid("cannot merge %s, which does not exist", merged->index_path);
+  }
+  tn_checkpoint *checkpoint;
+  TN_TRY(tn_checkpoint_open(prefix, &checkpoint));
+  merged->first_shard = w->shard_count;
+  merged->shard_count = checkpoint->shard_count;
+
+  tn_status *err = NULL;
+  if (__builtin_add_overflow(w->shard_count, checkpoint->shard_count, &w->shard_count)) {
+    err = tn_invalid("there are too many shards to merge");
+  }
+  const tn_map *entries = &checkpoint->catalog.by_name;
+  for (size_t i = 0; i < entries->capacity && !err; i++) {
+    const tn_saved *saved = entries->entries[i].value;
+    if (saved) err = merge_entry(w, saved, merged->first_shard);
+  }
+  tn_object_release(checkpoint);
+  return err;
+}
+
+static tn_status *plan_moves(writer *w, const char *prefix, const part *from, shard_move *moves) {
+  for (int i = 0; i < from->shard_count; i++) {
+    int shard = from->first_shard + i;
+    shard_move *move = &moves[shard];
+    move->from = tn_shard_path(&w->catalog.arena, prefix, i, from->shard_count);
+    move->to = tn_shard_path(&w->catalog.arena, w->prefix, shard, w->shard_count);
+    if (!move->from || !move->to) return tn_out_of_memory();
+    if (!tn_path_exists(move->from)) return tn_errno_error(ENOENT, "cannot merge %s", move->from);
+  }
+  return NULL;
+}
+
+static tn_status *merge(writer *w, const char *const *prefixes, int count) {
+  part *parts = tn_arena_array(&w->catalog.arena, (size_t)count, sizeof *parts);
+  if (!parts) return tn_out_of_memory();
+  for (int i = 0; i < count; i++) TN_TRY(merge_index(w, prefixes[i], &parts[i]));
+
+  shard_move *moves = tn_arena_array(&w->catalog.arena, (size_t)w->shard_count, sizeof *moves);
+  if (!moves) return tn_out_of_memory();
+  for (int i = 0; i < count; i++) TN_TRY(plan_moves(w, prefixes[i], &parts[i], moves));
+  TN_TRY(stage_index(w));
+
+  for (int i = 0; i < w->shard_count; i++) {
+    if (rename(moves[i].from, moves[i].to) == 0) continue;
+    return tn_errno_error(errno, "cannot move %s to %s", moves[i].from, moves[i].to);
+  }
+  /* First, since one of the old indices may have the new one's name. */
+  for (int i = 0; i < count; i++) unlink(parts[i].index_path);
+  return tn_staged_file_publish(&w->index);
+}
+
+tn_status *tn_checkpoint_merge(const char *const *prefixes, int count, const char *merged_prefix) {
+  if (count == 0) return tn_invalid("there are no checkpoints to merge into %s", merged_prefix);
+  writer w = {.prefix = merged_prefix};
+  tn_status *err = merge(&w, prefixes, count);
+  free_writer(&w);
+  return err;
+}

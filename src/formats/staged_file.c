@@ -1,0 +1,75 @@
+#include "formats/staged_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Failures are left for the attempt to create the file to report. */
+static void make_folders(char *path) {
+  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    mkdir(path, 0777);
+    *slash = '/';
+  }
+}
+
+static int create_new(const char *path) {
+  return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+tn_status *tn_staged_file_create(tn_staged_file *file, const char *path) {
+  static atomic_uint serial;
+  *file = (tn_staged_file){.path = path};
+  tn_bytes *name = &file->temporary_path;
+  int failure = EEXIST;
+  while (failure == EEXIST) {
+    tn_bytes_printf(name, "%s.tmp%d-%u", path, (int)getpid(), atomic_fetch_add(&serial, 1));
+    if (name->failed) break;
+    file->descriptor = create_new(name->data);
+    if (file->descriptor < 0 && errno == ENOENT) {
+      make_folders(name->data);
+      file->descriptor = create_new(name->data);
+    }
+    file->is_open = file->descriptor >= 0;
+    if (file->is_open) return NULL;
+    failure = errno;
+    name->size = 0;
+  }
+  name->size = 0;
+  return name->failed ? tn_out_of_memory() : tn_errno_error(failure, "cannot create %s", path);
+}
+
+tn_status *tn_staged_file_append(tn_staged_file *file, const void *data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t written = write(file->descriptor, (const char *)data + done, size - done);
+    if (written >= 0) {
+      done += (size_t)written;
+    } else if (errno != EINTR) {
+      return tn_errno_error(errno, "cannot write %s", file->path);
+    }
+  }
+  file->size += size;
+  return NULL;
+}
+
+tn_status *tn_staged_file_close(tn_staged_file *file) {
+  file->is_open = false;
+  return close(file->descriptor) == 0 ? NULL : tn_errno_error(errno, "cannot write %s", file->path);
+}
+
+tn_status *tn_staged_file_publish(tn_staged_file *file) {
+  if (rename(file->temporary_path.data, file->path) != 0) {
+    return tn_errno_error(errno, "cannot replace %s", file->path);
+  }
+  file->temporary_path.size = 0;
+  return NULL;
+}
+
+void tn_staged_file_discard(tn_staged_file *file) {
+  if (file->is_open) close(file->descriptor);
+  if (file->temporary_path.size > 0) unlink(file->temporary_path.data);
+  tn_bytes_free(&file->temporary_path);
+}
