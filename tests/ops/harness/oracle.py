@@ -10,7 +10,7 @@ from . import protos
 from .worker import Worker
 
 # The modules that decide what is asked of the reference; a change to one empties the cache.
-SOURCES = ("capi", "differences", "eager_way", "graph_way", "protos", "steps", "worker")
+SOURCES = ("differences", "eager_way", "graph_way", "protos", "steps")
 
 
 def _digest(value):
