@@ -328,6 +328,16 @@ void tn_dense_strides(const tn_shape *shape, int64_t strides[TN_MAX_RANK]) {
   }
 }
 
+tn_status *tn_copy_box(int threads, tn_dtype dtype, const tn_shape *extent, void *to,
+                       const int64_t *to_strides, const void *from, const int64_t *from_strides) {
+  tn_move move;
+  tn_move_init(&move, dtype, to, from);
+  for (int i = 0; i < extent->rank; i++) {
+    tn_move_add_axis(&move, extent->dims[i], to_strides[i], from_strides[i]);
+  }
+  return tn_move_run(threads, &move);
+}
+
 tn_status *tn_copy_rows(int threads, tn_dtype dtype, int64_t rows, int64_t columns, void *to,
                         int64_t to_stride, const void *from, int64_t from_stride) {
   if (rows == 1 && columns <= BLOCK_BYTES) return tn_copy_elements(dtype, to, from, columns);

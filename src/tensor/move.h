@@ -1,6 +1,6 @@
-/* Moving elements of any dtype (see also gather.h). Plain ones move by their width alone, on up to
- * `threads` threads, and cannot fail; strings and objects are assigned one by one. Strides count
- * elements. What is read never overlaps what is written, and nothing here checks bounds. */
+/* Moving elements of any dtype. Plain ones move by their width alone, on up to `threads` threads,
+ * and cannot fail; strings and objects are assigned one by one. Strides count elements. What is
+ * read never overlaps what is written, and nothing here checks bounds. */
 #ifndef TENON_TENSOR_MOVE_H
 #define TENON_TENSOR_MOVE_H
 
@@ -43,6 +43,10 @@ tn_status *tn_move_run(int threads, const tn_move *move);
 
 /* The strides of a dense, row-major tensor. */
 void tn_dense_strides(const tn_shape *shape, int64_t strides[TN_MAX_RANK]);
+
+/* Copies a box of the given extent, with a stride for each of its axes on either side. */
+tn_status *tn_copy_box(int threads, tn_dtype dtype, const tn_shape *extent, void *to,
+                       const int64_t *to_strides, const void *from, const int64_t *from_strides);
 
 /* Copies `rows` runs of `columns` adjacent elements. */
 tn_status *tn_copy_rows(int threads, tn_dtype dtype, int64_t rows, int64_t columns, void *to,

@@ -1,3 +1,25 @@
 #include "ops/registry.h"
 
-const tn_op *const tn_array_family[] = {NULL};
+extern const tn_op tn_array_blocks_ops[];
+extern const tn_op tn_array_copy_ops[];
+extern const tn_op tn_array_diagonal_ops[];
+extern const tn_op tn_array_fill_ops[];
+extern const tn_op tn_array_gather_ops[];
+extern const tn_op tn_array_join_ops[];
+extern const tn_op tn_array_pad_ops[];
+extern const tn_op tn_array_reorder_ops[];
+extern const tn_op tn_array_reshape_ops[];
+extern const tn_op tn_array_scatter_ops[];
+extern const tn_op tn_array_search_ops[];
+extern const tn_op tn_array_shape_ops[];
+extern const tn_op tn_array_slice_ops[];
+
+const tn_op *const tn_array_family[] = {
+    tn_array_blocks_ops,   tn_array_copy_ops,
+    tn_array_diagonal_ops, tn_array_fill_ops,
+    tn_array_gather_ops,   tn_array_join_ops,
+    tn_array_pad_ops,      tn_array_reorder_ops,
+    tn_array_reshape_ops,  tn_array_scatter_ops,
+    tn_array_search_ops,   tn_array_shape_ops,
+    tn_array_slice_ops,    NULL,
+};

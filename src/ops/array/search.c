@@ -1,0 +1,328 @@
+/* Ops that look for elements: true ones, distinct ones, or a place in a sorted row. */
+#include "base/map.h"
+#include "ops/array/common.h"
+#include "tensor/gather.h"
+
+/* Where. */
+
+static tn_status *where_shape(tn_infer *c) {
+  return tn_infer_set(c, 0, TN_SHAPE(TN_UNKNOWN_DIM, tn_infer_input(c, 0)->rank));
+}
+
+static void list_true_positions(const tn_tensor *flags, int64_t *out) {
+  const tn_shape *shape = &flags->shape;
+  int last = shape->rank - 1;
+  int64_t width = shape->dims[last];
+  int64_t position[TN_MAX_RANK] = {0};
+  for (int64_t first = 0; first < flags->count; first += width) {
+    const uint8_t *row = (const uint8_t *)flags->data + first;
+    for (int64_t column = 0; column < width; column++) {
+      if (!row[column]) continue;
+      for (int axis = 0; axis < last; axis++) *out++ = position[axis];
+      *out++ = column;
+    }
+    for (int axis = last - 1; axis >= 0 && ++position[axis] == shape->dims[axis]; axis--) {
+      position[axis] = 0;
+    }
+  }
+}
+
+static tn_status *where_run(tn_call *c) {
+  const tn_tensor *flags = tn_input(c, 0);
+  if (flags->dtype != TN_BOOL) {
+    tn_tensor *zero;
+    TN_TRY(tn_temporary(c, flags->dtype, &tn_scalar_shape, &zero));
+    tn_clear_elements(zero->dtype, zero->data, 1);
+    TN_TRY(tn_apply(c, "NotEqual", TN_TENSORS(flags, zero), TN_NO_ATTRS, &flags));
+  }
+  const uint8_t *bytes = flags->data;
+  int64_t count = 0;
+  for (int64_t i = 0; i < flags->count; i++) count += bytes[i] != 0;
+  tn_tensor *out;
+  TN_TRY(tn_output(c, 0, TN_INT64, TN_SHAPE(count, flags->shape.rank), &out));
+  if (out->count > 0) list_true_positions(flags, out->data);
+  return NULL;
+}
+
+/* A hash set of the rows of a tensor, compared as == does: zeros are equal, and NaNs are not. */
+
+typedef struct row_set {
+  const tn_tensor *rows;
+  int64_t width;
+  int64_t *slots; /* Each holds a row's number plus 1, or 0 if it is free. */
+  uint64_t mask;
+} row_set;
+
+static tn_status *row_set_init(tn_call *c, const tn_tensor *rows, int64_t count, row_set *set) {
+  if (count > INT32_MAX)
+    return tn_invalid("%" PRId64 " elements are too many to tell apart", count);
+  int64_t capacity = 2;
+  while (capacity < 2 * count) capacity *= 2;
+  *set = (row_set){rows, count ? rows->count / count : 1, NULL, (uint64_t)capacity - 1};
+  TN_TRY(tn_scratch(c, capacity, sizeof *set->slots, &set->slots));
+  memset(set->slots, 0, (size_t)capacity * sizeof *set->slots);
+  return NULL;
+}
+
+/* Equal for equal elements; and for numbers other than NaN, only for those. */
+static uint64_t element_key(const tn_tensor *tensor, int64_t index) {
+  if (tensor->dtype == TN_STRING) return tn_hash(tn_tensor_str(tensor, index));
+  if (!tn_dtype_in(tensor->dtype, TN_FLOATS)) return (uint64_t)tn_tensor_int(tensor, index);
+  double value = tn_tensor_real(tensor, index);
+  uint64_t bits = 0;
+  if (value != 0) memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+static bool elements_equal(const tn_tensor *a, int64_t i, const tn_tensor *b, int64_t j) {
+  if (a->dtype == TN_STRING) return tn_str_equal(tn_tensor_str(a, i), tn_tensor_str(b, j));
+  if (tn_dtype_in(a->dtype, TN_FLOATS)) return tn_tensor_real(a, i) == tn_tensor_real(b, j);
+  return tn_tensor_int(a, i) == tn_tensor_int(b, j);
+}
+
+static bool rows_equal(const row_set *set, int64_t member, const tn_tensor *tensor, int64_t row) {
+  for (int64_t i = 0; i < set->width; i++) {
+    if (!elements_equal(set->rows, member * set->width + i, tensor, row * set->width + i))
+      return false;
+  }
+  return true;
+}
+
+/* The slot that holds a row equal to one of `tensor`, or else the free slot where it would go. */
+static int64_t *row_set_find(const row_set *set, const tn_tensor *tensor, int64_t row) {
+  const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  uint64_t hash = 0;
+  for (int64_t i = 0; i < set->width; i++) {
+    uint64_t key = element_key(tensor, row * set->width + i);
+    hash = (hash ^ key ^ (key >> 32)) * golden_ratio;
+    hash ^= hash >> 32;
+  }
+  for (;; hash++) {
+    int64_t *slot = &set->slots[hash & set->mask];
+    if (*slot == 0 || rows_equal(set, *slot - 1, tensor, row)) return slot;
+  }
+}
+
+/* Returns the first row that equals this one, which may be itself. A row with a NaN is not kept:
+ * nothing could match it, and its like would pile up in one place. */
+static int64_t row_set_add(row_set *set, int64_t row) {
+  int64_t *slot = row_set_find(set, set->rows, row);
+  if (*slot != 0) return *slot - 1;
+  if (rows_equal(set, row, set->rows, row)) *slot = row + 1;
+  return row;
+}
+
+/* Sets output 0 to the slices of input 0 at the first `count` positions. */
+static tn_status *output_picked(tn_call *c, int axis, const tn_tensor *positions, int64_t count) {
+  const tn_tensor *x = tn_input(c, 0);
+  tn_shape shape = x->shape;
+  shape.dims[axis] = count;
+  tn_tensor *picked, *out;
+  TN_TRY(tn_tensor_view(c->run->recycler, positions, 0, TN_SHAPE(count), &picked));
+  TN_TRY(tn_adopt(c, picked));
+  TN_TRY(tn_output(c, 0, x->dtype, &shape, &out));
+  return tn_gather(c->threads, x, picked, axis, 0, out);
+}
+
+/* Unique and UniqueWithCounts. Their second versions take an axis. */
+
+/* `vector` is NULL, or empty, if the input is to be a vector. */
+static tn_status *read_unique_axis(const tn_tensor *vector, const tn_shape *shape, int *axis) {
+  *axis = 0;
+  if (vector && (vector->shape.rank != 1 || vector->count > 1)) {
+    return tn_invalid("axis must be a vector of at most one element, but has shape %s",
+                      tn_shape_text(&vector->shape).text);
+  }
+  if (vector && vector->count == 1)
+    return tn_resolve_axis(tn_tensor_int(vector, 0), shape->rank, axis);
+  if (shape->rank == 1) return NULL;
+  return tn_invalid("without an axis the input must be a vector, but it has shape %s",
+                    tn_shape_text(shape).text);
+}
+
+static tn_status *unique_shape(tn_infer *c) {
+  const tn_shape *shape = tn_infer_input(c, 0);
+  if (c->output_count > 2) TN_TRY(tn_infer_set_rank(c, 2, 1));
+  if (c->input_count == 1) {
+    TN_TRY(tn_infer_check_rank(c, 0, 1, 1));
+    TN_TRY(tn_infer_set_rank(c, 0, 1));
+    return tn_infer_set(c, 1, shape);
+  }
+  TN_TRY(tn_infer_set_rank(c, 0, shape->rank));
+  const tn_tensor *vector = tn_infer_constant(c, 1);
+  if (!vector || shape->rank == TN_UNKNOWN_RANK) return tn_infer_set_rank(c, 1, 1);
+  int axis;
+  TN_TRY(read_unique_axis(vector, shape, &axis));
+  return tn_infer_set(c, 1, TN_SHAPE(shape->dims[axis]));
+}
+
+/* The input, with each slice along the axis made one run of elements. */
+static tn_status *slices_as_rows(tn_call *c, int axis, const tn_tensor **rows) {
+  const tn_tensor *x = tn_input(c, 0);
+  *rows = x;
+  if (axis == 0) return NULL;
+  int order[TN_MAX_RANK] = {axis};
+  for (int i = 1; i < x->shape.rank; i++) order[i] = i <= axis ? i - 1 : i;
+  tn_tensor *moved;
+  TN_TRY(tn_temporary(c, x->dtype, TN_SHAPE(x->count), &moved));
+  *rows = moved;
+  return tn_transpose(c->threads, x, order, moved->data);
+}
+
+static tn_status *output_counts(tn_call *c, const tn_tensor *groups, int64_t group_count) {
+  tn_tensor *counts;
+  TN_TRY(tn_output_zeros(c, 2, groups->dtype, TN_SHAPE(group_count), &counts));
+  for (int64_t i = 0; i < groups->count; i++) {
+    int64_t group = tn_tensor_int(groups, i);
+    tn_tensor_set_int(counts, group, tn_tensor_int(counts, group) + 1);
+  }
+  return NULL;
+}
+
+static tn_status *unique_run(tn_call *c) {
+  const tn_shape *shape = &tn_input(c, 0)->shape;
+  int axis;
+  TN_TRY(read_unique_axis(c->input_count > 1 ? tn_input(c, 1) : NULL, shape, &axis));
+  int64_t count = shape->dims[axis];
+  const tn_tensor *rows;
+  row_set seen;
+  tn_tensor *groups, *firsts;
+  TN_TRY(slices_as_rows(c, axis, &rows));
+  TN_TRY(row_set_init(c, rows, count, &seen));
+  TN_TRY(tn_output(c, 1, tn_attr_type(tn_call_attrs(c), "out_idx"), TN_SHAPE(count), &groups));
+  TN_TRY(tn_temporary(c, TN_INT64, TN_SHAPE(count), &firsts));
+
+  int64_t group_count = 0;
+  for (int64_t i = 0; i < count; i++) {
+    int64_t first = row_set_add(&seen, i);
+    tn_tensor_set_int(groups, i, first == i ? group_count : tn_tensor_int(groups, first));
+    if (first == i) tn_tensor_set_int(firsts, group_count++, i);
+  }
+  if (c->output_count > 2) TN_TRY(output_counts(c, groups, group_count));
+  return output_picked(c, axis, firsts, group_count);
+}
+
+/* ListDiff. */
+
+static tn_status *list_diff_run(tn_call *c) {
+  const tn_tensor *x, *y;
+  row_set unwanted;
+  tn_tensor *kept;
+  TN_TRY(tn_input_ranked(c, 0, 1, "x", &x));
+  TN_TRY(tn_input_ranked(c, 1, 1, "y", &y));
+  TN_TRY(row_set_init(c, y, y->count, &unwanted));
+  TN_TRY(tn_temporary(c, tn_attr_type(tn_call_attrs(c), "out_idx"), &x->shape, &kept));
+  for (int64_t i = 0; i < y->count; i++) row_set_add(&unwanted, i);
+  int64_t count = 0;
+  for (int64_t i = 0; i < x->count; i++) {
+    if (*row_set_find(&unwanted, x, i) == 0) tn_tensor_set_int(kept, count++, i);
+  }
+  TN_TRY(tn_output_view(c, 1, kept, 0, TN_SHAPE(count)));
+  return output_picked(c, 0, kept, count);
+}
+
+/* LowerBound and UpperBound. */
+
+typedef struct bound_job {
+  const tn_tensor *sorted;
+  const tn_tensor *values;
+  tn_tensor *out;
+  bool is_upper;
+} bound_job;
+
+static inline bool is_less(const tn_tensor *a, int64_t i, const tn_tensor *b, int64_t j) {
+  switch (a->dtype) {
+    case TN_FLOAT:
+      return ((const float *)a->data)[i] < ((const float *)b->data)[j];
+    case TN_INT64:
+      return ((const int64_t *)a->data)[i] < ((const int64_t *)b->data)[j];
+    case TN_UINT64:
+      return ((const uint64_t *)a->data)[i] < ((const uint64_t *)b->data)[j];
+    default:
+      return tn_tensor_real(a, i) < tn_tensor_real(b, j);
+  }
+}
+
+static void find_bounds(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const bound_job *job = context;
+  int64_t length = job->sorted->shape.dims[1];
+  for (int64_t i = begin; i < end; i++) {
+    int64_t first = i / job->values->shape.dims[1] * length;
+    int64_t low = first, high = first + length;
+    while (low < high) {
+      int64_t middle = low + (high - low) / 2;
+      bool lies_beyond = job->is_upper ? !is_less(job->values, i, job->sorted, middle)
+                                       : is_less(job->sorted, middle, job->values, i);
+      low = lies_beyond ? middle + 1 : low;
+      high = lies_beyond ? high : middle;
+    }
+    tn_tensor_set_int(job->out, i, low - first);
+  }
+}
+
+static tn_status *bound_shape(tn_infer *c) {
+  TN_TRY(tn_infer_check_rank(c, 0, 2, 2));
+  TN_TRY(tn_infer_check_rank(c, 1, 2, 2));
+  return tn_infer_set(c, 0, tn_infer_input(c, 1));
+}
+
+static tn_status *bound_run(tn_call *c) {
+  bound_job job = {.is_upper = tn_same(c->kernel->op->name, "UpperBound")};
+  TN_TRY(tn_input_ranked(c, 0, 2, "sorted_inputs", &job.sorted));
+  TN_TRY(tn_input_ranked(c, 1, 2, "values", &job.values));
+  if (job.sorted->shape.dims[0] != job.values->shape.dims[0]) {
+    return tn_invalid("sorted_inputs %s and values %s must have equally many rows",
+                      tn_shape_text(&job.sorted->shape).text,
+                      tn_shape_text(&job.values->shape).text);
+  }
+  TN_TRY(tn_output(c, 0, tn_attr_type(tn_call_attrs(c), "out_type"), &job.values->shape, &job.out));
+  tn_parallel_for(c->threads, job.out->count, tn_grain_for(50), find_bounds, &job);
+  return NULL;
+}
+
+#define COMPARABLE (TN_REALS | TN_TYPE(TN_BOOL) | TN_TYPE(TN_STRING))
+
+const tn_op tn_array_search_ops[] = {
+    {.name = "Where",
+     .types = TN_NUMBERS | TN_TYPE(TN_BOOL),
+     .flags = TN_PURE | TN_NO_GRADIENT,
+     .shape = where_shape,
+     .run = where_run},
+    {.name = "Unique",
+     .types = COMPARABLE,
+     .flags = TN_PURE,
+     .shape = unique_shape,
+     .run = unique_run},
+    {.name = "UniqueV2",
+     .types = COMPARABLE,
+     .flags = TN_PURE,
+     .shape = unique_shape,
+     .run = unique_run},
+    {.name = "UniqueWithCounts",
+     .types = COMPARABLE,
+     .flags = TN_PURE,
+     .shape = unique_shape,
+     .run = unique_run},
+    {.name = "UniqueWithCountsV2",
+     .types = COMPARABLE,
+     .flags = TN_PURE,
+     .shape = unique_shape,
+     .run = unique_run},
+    {.name = "ListDiff",
+     .types = COMPARABLE,
+     .flags = TN_PURE,
+     .shape = tn_infer_two_vectors,
+     .run = list_diff_run},
+    {.name = "LowerBound",
+     .types = TN_REALS,
+     .flags = TN_PURE,
+     .shape = bound_shape,
+     .run = bound_run},
+    {.name = "UpperBound",
+     .types = TN_REALS,
+     .flags = TN_PURE,
+     .shape = bound_shape,
+     .run = bound_run},
+    {0},
+};
