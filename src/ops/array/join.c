@@ -222,22 +222,16 @@ static tn_status *concat_shape(tn_infer *c) {
   return tn_infer_set(c, 0, &whole);
 }
 
-/* Old graphs join scalars, as if they were vectors of one. */
-static const tn_shape *shape_as_part(const tn_tensor *part) {
-  static const tn_shape single = {1, {1}};
-  return part->shape.rank == 0 ? &single : &part->shape;
-}
-
 static tn_status *concat_run(tn_call *c) {
   int first = first_part_of(c->kernel->op->name);
   int count = c->input_count - 1;
   tn_tensor *const *parts = c->inputs + first;
   int64_t position;
   TN_TRY(tn_input_single_int(c, first ? 0 : count, "the axis", &position));
-  int axis = 0;
-  if (position != 0) TN_TRY(tn_resolve_axis(position, parts[0]->shape.rank, &axis));
-  tn_shape shape = *shape_as_part(parts[0]);
-  for (int i = 1; i < count; i++) TN_TRY(concat_part(&shape, shape_as_part(parts[i]), axis));
+  tn_shape shape = parts[0]->shape;
+  int axis;
+  TN_TRY(tn_resolve_axis(position, shape.rank, &axis));
+  for (int i = 1; i < count; i++) TN_TRY(concat_part(&shape, &parts[i]->shape, axis));
   return join(c, parts, count, axis, &shape);
 }
 
