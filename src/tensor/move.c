@@ -9,6 +9,7 @@ enum {
   BLOCK_BYTES = 16384,    /* A block's source and destination stay in the L1 cache together. */
   WIDEST_ITEM = 1024,     /* Longer runs stay an axis, so that blocks can divide them. */
   WIDEST_TILED_ITEM = 32, /* Wider items use most of each cache line in any order. */
+  CLASHING_STRIDE = 1024,
   TILE_SIDE = 64,
   SHORT_ROW = 8,
 };
@@ -81,6 +82,12 @@ static void copy_strided(block b, size_t width) {
 
 typedef uint32_t quad __attribute__((vector_size(16)));
 
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad){__VA_ARGS__})
+#endif
+
 static inline void transpose_4x4(char *to, int64_t to_stride, const char *from,
                                  int64_t from_stride) {
   quad a, b, c, d;
@@ -88,14 +95,14 @@ static inline void transpose_4x4(char *to, int64_t to_stride, const char *from,
   memcpy(&b, from + from_stride, sizeof b);
   memcpy(&c, from + 2 * from_stride, sizeof c);
   memcpy(&d, from + 3 * from_stride, sizeof d);
-  quad ab_low = {a[0], b[0], a[1], b[1]};
-  quad ab_high = {a[2], b[2], a[3], b[3]};
-  quad cd_low = {c[0], d[0], c[1], d[1]};
-  quad cd_high = {c[2], d[2], c[3], d[3]};
-  a = (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
-  b = (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
-  c = (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
-  d = (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+  quad ab_low = SHUFFLE(a, b, 0, 4, 1, 5);
+  quad ab_high = SHUFFLE(a, b, 2, 6, 3, 7);
+  quad cd_low = SHUFFLE(c, d, 0, 4, 1, 5);
+  quad cd_high = SHUFFLE(c, d, 2, 6, 3, 7);
+  a = SHUFFLE(ab_low, cd_low, 0, 1, 4, 5);
+  b = SHUFFLE(ab_low, cd_low, 2, 3, 6, 7);
+  c = SHUFFLE(ab_high, cd_high, 0, 1, 4, 5);
+  d = SHUFFLE(ab_high, cd_high, 2, 3, 6, 7);
   memcpy(to, &a, sizeof a);
   memcpy(to + to_stride, &b, sizeof b);
   memcpy(to + 2 * to_stride, &c, sizeof c);
@@ -110,7 +117,6 @@ static block block_from(block b, int64_t row, int64_t column) {
   return b;
 }
 
-/* For four-byte items that are adjacent along a row when written, and down a column when read. */
 static void transpose_words(block b) {
   int64_t rows = b.rows.size & ~3;
   int64_t columns = b.columns.size & ~3;
@@ -134,6 +140,26 @@ static void repeat_item(char *to, const char *item, size_t width, int64_t count)
   }
 }
 
+/* For items that are adjacent along a row when written, and down a column when read. Columns that
+ * lie a large power of two apart evict each other from the cache, so those are read whole, into a
+ * buffer, first. That at least halves the time of a 1024 x 1024 transpose. */
+static void transpose_block(block b, size_t width) {
+  _Alignas(16) char staged[BLOCK_BYTES];
+  int64_t column_bytes = b.rows.size * (int64_t)width;
+  if (b.columns.from_stride % CLASHING_STRIDE == 0 &&
+      column_bytes * b.columns.size <= BLOCK_BYTES) {
+    tn_move_axis columns = {b.columns.size, column_bytes, b.columns.from_stride};
+    copy_strided((block){staged, b.from, {1, 0, 0}, columns}, (size_t)column_bytes);
+    b.from = staged;
+    b.columns.from_stride = column_bytes;
+  }
+  if (width == 4) {
+    transpose_words(b);
+  } else {
+    copy_strided(b, width);
+  }
+}
+
 static void copy_block(block b, size_t width) {
   int64_t step = (int64_t)width;
   bool writes_runs = b.columns.to_stride == step;
@@ -146,8 +172,8 @@ static void copy_block(block b, size_t width) {
       block rest = block_from(b, row, 0);
       repeat_item(rest.to, rest.from, width, b.columns.size);
     }
-  } else if (writes_runs && width == 4 && b.rows.from_stride == step) {
-    transpose_words(b);
+  } else if (writes_runs && b.rows.from_stride == step && b.columns.from_stride != 0) {
+    transpose_block(b, width);
   } else {
     copy_strided(b, width);
   }

@@ -64,6 +64,14 @@ tn_status *tn_infer_two_vectors(tn_infer *c) {
   return NULL;
 }
 
+tn_status *tn_check_not_negative(const tn_tensor *numbers, const char *what) {
+  for (int64_t i = 0; i < numbers->count; i++) {
+    int64_t number = tn_tensor_int(numbers, i);
+    if (number < 0) return tn_invalid("%s may not be negative, but holds %" PRId64, what, number);
+  }
+  return NULL;
+}
+
 tn_status *tn_input_single_int(const tn_call *c, int index, const char *what, int64_t *value) {
   const tn_tensor *input = tn_input(c, index);
   if (input->count != 1) {

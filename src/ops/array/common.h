@@ -27,6 +27,8 @@ tn_status *tn_infer_set_rank(tn_infer *c, int index, int64_t rank);
 /* A whole shape function: two vectors give two vectors. */
 tn_status *tn_infer_two_vectors(tn_infer *c);
 
+tn_status *tn_check_not_negative(const tn_tensor *numbers, const char *what);
+
 /* An integer input that holds one element, at whatever rank. */
 tn_status *tn_input_single_int(const tn_call *c, int index, const char *what, int64_t *value);
 

@@ -10,19 +10,11 @@ static tn_status *output_filled(tn_call *c, tn_dtype dtype, const tn_shape *shap
 
 /* Fill. */
 
-static tn_status *check_not_negative(const tn_tensor *sizes, const char *what) {
-  for (int64_t i = 0; i < sizes->count; i++) {
-    int64_t size = tn_tensor_int(sizes, i);
-    if (size < 0) return tn_invalid("%s may not be negative, but holds %" PRId64, what, size);
-  }
-  return NULL;
-}
-
 static tn_status *fill_shape(tn_infer *c) {
   TN_TRY(tn_infer_check_rank(c, 0, 1, 1));
   TN_TRY(tn_infer_check_rank(c, 1, 0, 0));
   const tn_tensor *dims = tn_infer_constant(c, 0);
-  if (dims) TN_TRY(check_not_negative(dims, "dims"));
+  if (dims) TN_TRY(tn_check_not_negative(dims, "dims"));
   tn_shape shape;
   TN_TRY(tn_infer_spelled_shape(c, 0, &shape));
   TN_TRY(tn_infer_set_content(c, 0, tn_infer_content(c, 1)));
@@ -39,7 +31,7 @@ static tn_status *fill_run(tn_call *c) {
         tn_shape_text(&dims->shape).text, tn_shape_text(&value->shape).text);
   }
   tn_shape shape;
-  TN_TRY(check_not_negative(dims, "dims"));
+  TN_TRY(tn_check_not_negative(dims, "dims"));
   TN_TRY(tn_tensor_to_shape(dims, &shape));
   tn_tensor *out;
   return output_filled(c, value->dtype, &shape, value->data, &out);
@@ -89,7 +81,7 @@ static tn_status *one_hot_shape(tn_infer *c) {
   const tn_tensor *depth = tn_infer_constant(c, 1);
   if (depth) {
     TN_TRY(tn_infer_check_rank(c, 1, 0, 0));
-    TN_TRY(check_not_negative(depth, "depth"));
+    TN_TRY(tn_check_not_negative(depth, "depth"));
   }
   tn_shape shape = *tn_infer_input(c, 0);
   if (shape.rank == TN_UNKNOWN_RANK) return NULL;
@@ -103,7 +95,7 @@ static tn_status *one_hot_run(tn_call *c) {
   const tn_tensor *on, *off;
   int64_t depth;
   TN_TRY(tn_input_int(c, 1, "depth", &depth));
-  TN_TRY(check_not_negative(tn_input(c, 1), "depth"));
+  TN_TRY(tn_check_not_negative(tn_input(c, 1), "depth"));
   TN_TRY(tn_input_ranked(c, 2, 0, "on_value", &on));
   TN_TRY(tn_input_ranked(c, 3, 0, "off_value", &off));
   tn_shape shape = indices->shape;
@@ -192,7 +184,7 @@ static tn_status *tile_run(tn_call *c) {
   const tn_tensor *vector;
   tn_shape multiples, shape = x->shape;
   TN_TRY(tn_input_per_axis(c, 1, shape.rank, "multiples", &vector));
-  TN_TRY(check_not_negative(vector, "multiples"));
+  TN_TRY(tn_check_not_negative(vector, "multiples"));
   TN_TRY(tn_tensor_to_shape(vector, &multiples));
   TN_TRY(tile(&multiples, &shape));
   if (tn_shape_equal(&shape, &x->shape)) return tn_output_share(c, 0, x);

@@ -38,6 +38,7 @@ static tn_status *read_axes(const tn_tensor *vector, int rank, bool *listed, int
 static tn_status *output_transposed(tn_call *c, const tn_tensor *x) {
   const tn_tensor *vector;
   TN_TRY(tn_input_per_axis(c, 1, x->shape.rank, "perm", &vector));
+  TN_TRY(tn_check_not_negative(vector, "perm"));
   bool listed[TN_MAX_RANK] = {false};
   int order[TN_MAX_RANK] = {0};
   TN_TRY(read_axes(vector, x->shape.rank, listed, order));
@@ -62,9 +63,7 @@ static tn_status *conjugate_transpose_run(tn_call *c) {
 }
 
 static tn_status *transpose_grad(tn_grad *g) {
-  tn_value order = tn_emit_cast(g, tn_grad_input(g, 1), TN_INT32);
-  tn_value from_zero = tn_emit2(g, "FloorMod", order, tn_emit1(g, "Size", order));
-  tn_value inverse = tn_emit1(g, "InvertPermutation", from_zero);
+  tn_value inverse = tn_emit1(g, "InvertPermutation", tn_grad_input(g, 1));
   return tn_grad_set(g, 0, tn_emit2(g, tn_grad_op_name(g), tn_grad_upstream(g, 0), inverse));
 }
 

@@ -37,17 +37,17 @@ for rows in (3, 4, 5, 63, 64, 65, 1500):
 for shape, order in [
     ((), []), ((3,), [0]), ((0, 3), [1, 0]), ((1, 4, 1, 5), [2, 1, 3, 0]),
     ((2, 40, 12, 64), [0, 2, 1, 3]), ((2, 30, 31, 33), [0, 3, 1, 2]), ((3, 4, 300), [1, 0, 2]),
-    ((2, 3, 2, 3, 2, 3, 2), [6, 2, 4, 0, 5, 1, 3]), ((2, 3, 4), [-1, 0, -2]),
+    ((2, 3, 2, 3, 2, 3, 2), [6, 2, 4, 0, 5, 1, 3]), 
 ]:  # fmt: skip
     case("Transpose", rand(shape), array(order, i64), feed="all")
 case("Transpose", unknown(rand((2, 3))), [1, 0])
 case("Transpose", unknown(rand(3)), const([0]))
 case("Transpose", unknown(rand((2, 3, 4), f64), 1), const([1, 2, 0]), grad=True)
-case("Transpose", rand((2, 3, 2), f64), array([-1, 0, 1], i64), grad=True)
+case("Transpose", rand((2, 3, 2), f64), array([2, 0, 1], i64), grad=True)
 for t in (f64, c64, c128):
     case("ConjugateTranspose", rand((2, 3), t), [1, 0], grad=t != c64)
     case("ConjugateTranspose", rand((2, 3), t), [0, 1])
-for order in ([0], [0, 0], [0, 2], [0, -3], [[0, 1]]):
+for order in ([0], [0, 0], [0, 2], [0, -3], [-1, 0], [[0, 1]]):
     case("Transpose", rand((2, 3)), order, fails=True)
     case("Transpose", rand((2, 3)), const(order), fails=True)
 
