@@ -76,7 +76,8 @@ static tn_status *evaluate_from_values(tn_node *node) {
 }
 
 static bool may_be_constant(const tn_node *node, int64_t most_elements) {
-  if (node->function || !node->graph->hooks->is_pure(node->signature->name) ||
+  if (node->function || node->has_unchecked_attrs ||
+      !node->graph->hooks->is_pure(node->signature->name) ||
       tn_node_is(node, "PlaceholderWithDefault")) {
     return false;
   }
@@ -98,6 +99,7 @@ typedef struct visit {
 
 /* Depth first, on a stack of its own. A node that fails is simply not constant. */
 static void evaluate(tn_node *root, int64_t most_elements) {
+  root->graph->has_constants = true;
   visit *stack = NULL;
   size_t depth = 0, capacity = 0;
   for (tn_node *entered = root; entered || depth > 0;) {

@@ -21,7 +21,11 @@ tn_status *tn_graph_new(const tn_op_hooks *hooks, tn_graph **out) {
   static const tn_class graph_class = {"graph", sizeof(tn_graph), destroy_graph, NULL};
   tn_graph *graph = *out = tn_object_new(&graph_class);
   if (!graph) return tn_out_of_memory();
-  pthread_mutex_init(&graph->lock, NULL);
+  pthread_mutexattr_t recursive;
+  pthread_mutexattr_init(&recursive);
+  pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+  pthread_mutex_init(&graph->lock, &recursive);
+  pthread_mutexattr_destroy(&recursive);
   graph->hooks = hooks;
   graph->producer = TN_GRAPH_VERSION;
   graph->revision = 1;
@@ -212,6 +216,25 @@ static tn_status *make_ports(tn_node *node) {
     node->outputs[i] = (tn_port){.dtype = outputs.items[i], .shape = &tn_unknown_shape};
   }
   return NULL;
+}
+
+tn_status *tn_node_recheck(tn_node *node) {
+  if (!node->has_unchecked_attrs) return NULL;
+  tn_dtype_list inputs = {(tn_dtype *)node->input_dtypes, node->input_count}, outputs;
+  TN_TRY(tn_signature_bind(node->signature, inputs, &node->attrs, &node->graph->arena, &outputs));
+  bool match = outputs.count == node->output_count;
+  for (int i = 0; match && i < outputs.count; i++)
+    match = outputs.items[i] == node->outputs[i].dtype;
+  if (!match) return tn_invalid("its attrs were changed, and no longer give its outputs");
+  node->has_unchecked_attrs = false;
+  return NULL;
+}
+
+void tn_graph_forget_constants(tn_graph *graph) {
+  graph->revision++;
+  for (int i = 0; graph->has_constants && i < graph->node_count; i++)
+    release_constants(graph->nodes[i]);
+  graph->has_constants = false;
 }
 
 static tn_status *connect_node(tn_node *node, const tn_node_spec *spec) {

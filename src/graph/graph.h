@@ -53,6 +53,7 @@ struct tn_node {
   tn_str other_fields;        /* Of its NodeDef, encoded, for export. */
   const struct tn_loop *loop; /* Of an Exit that tn_loop_build made. */
   uint64_t evaluated_at;      /* The revision at which it was last tried as a constant. */
+  bool has_unchecked_attrs;   /* A caller changed them; see tn_node_recheck. */
 };
 
 /* What a graph needs to know of ops, which are defined in a later layer. */
@@ -64,7 +65,7 @@ typedef struct tn_op_hooks {
 
 struct tn_graph {
   tn_object object;
-  pthread_mutex_t lock;
+  pthread_mutex_t lock;     /* Recursive. */
   const tn_op_hooks *hooks; /* NULL for no shape inference. */
   tn_arena arena;
   tn_node **nodes;
@@ -74,12 +75,15 @@ struct tn_graph {
   const tn_library *outer_library; /* Optional: searched after its own. */
   uint64_t revision;               /* Changes when what is known of a node does. */
 
+  bool has_constants; /* Some port has a `constant`. */
+
   int producer;
   int min_consumer;
   tn_str version_fields; /* The rest of the VersionDef, and of the GraphDef, for export. */
   tn_str other_fields;
 
-  tn_object **kept; /* Released with the graph. */
+  struct tn_loop *loop; /* Of the condition of a loop that is being built: that loop. */
+  tn_object **kept;     /* Released with the graph. */
   int kept_count;
 };
 
@@ -151,6 +155,12 @@ tn_status *tn_node_set_input(tn_node *node, int input, tn_edge source);
 tn_status *tn_node_append_input(tn_node *node, tn_edge source);
 tn_status *tn_node_add_control(tn_node *node, tn_node *control);
 void tn_node_clear_controls(tn_node *node);
+
+/* Checks attrs that were changed after the node was added: they must still fit its edges. */
+tn_status *tn_node_recheck(tn_node *node);
+
+/* After a change to a node, what was evaluated may be wrong. */
+void tn_graph_forget_constants(tn_graph *graph);
 
 /* Runs the node's shape function. */
 tn_status *tn_node_infer(tn_node *node);

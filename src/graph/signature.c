@@ -211,3 +211,20 @@ tn_status *tn_args_dtypes(tn_arg_specs args, tn_attrs attrs, tn_arena *arena, tn
   }
   return NULL;
 }
+
+tn_status *tn_signature_bind(const tn_signature *signature, tn_dtype_list inputs, tn_attrs *attrs,
+                             tn_arena *arena, tn_dtype_list *outputs) {
+  tn_dtype_list expected;
+  TN_TRY(tn_signature_complete(signature, attrs, arena));
+  TN_TRY(tn_args_dtypes(signature->inputs, *attrs, arena, &expected));
+  if (inputs.count != expected.count) {
+    return tn_invalid("it takes %d inputs, but was given %d", expected.count, inputs.count);
+  }
+  for (int i = 0; i < inputs.count; i++) {
+    if (tn_dtype_accepts(expected.items[i], inputs.items[i])) continue;
+    return tn_invalid("input %d must be %s%s, but is %s", i,
+                      tn_dtype_is_ref(expected.items[i]) ? "a ref to " : "",
+                      tn_dtype_name(expected.items[i]), tn_dtype_name(inputs.items[i]));
+  }
+  return tn_args_dtypes(signature->outputs, *attrs, arena, outputs);
+}

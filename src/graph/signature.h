@@ -69,6 +69,11 @@ tn_status *tn_signature_imply(const tn_signature *signature, tn_dtype_list input
 tn_status *tn_arg_imply(const tn_arg_spec *arg, const tn_dtype *dtypes, int count, tn_attrs *attrs,
                         tn_arena *arena);
 
+/* Completes the attrs, checks that the inputs have the dtypes that they call for, and gives the
+ * dtypes of the outputs. */
+tn_status *tn_signature_bind(const tn_signature *signature, tn_dtype_list inputs, tn_attrs *attrs,
+                             tn_arena *arena, tn_dtype_list *outputs);
+
 static inline bool tn_arg_is_list(const tn_arg_spec *arg) {
   return arg->number_attr || arg->type_list_attr;
 }

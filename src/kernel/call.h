@@ -5,14 +5,7 @@
 
 #include "base/pool.h"
 #include "kernel/kernel.h"
-
-/* What all the steps of one session run share, inside functions too. */
-typedef struct tn_run {
-  tn_recycler *recycler;
-  const atomic_bool *cancelled; /* Optional. */
-  int64_t deadline;             /* On tn_now_ns's clock; 0 for none. */
-  int call_depth;
-} tn_run;
+#include "kernel/run.h"
 
 struct tn_call {
   const tn_kernel *kernel;
@@ -23,7 +16,6 @@ struct tn_call {
   int output_count;
   int threads;
   tn_run *run;
-  tn_tensor *temporaries; /* Private. */
 };
 
 static inline const tn_tensor *tn_input(const tn_call *c, int index) {
@@ -111,10 +103,11 @@ tn_status *tn_apply(tn_call *c, const char *op_name, tn_tensors inputs, tn_attrs
 tn_status *tn_converted(tn_call *c, const tn_tensor *tensor, tn_dtype dtype,
                         const tn_tensor **result);
 
-/* Fails if the run was cancelled or is past its deadline. For loops of unbounded length. */
-tn_status *tn_run_check(const tn_run *run);
-
 /* For executors: runs c->kernel and frees its temporaries, and on failure its outputs. */
 tn_status *tn_call_run(tn_call *c);
+
+/* Prepares a kernel whose `state` is NULL, runs it on borrowed inputs, and releases it. */
+tn_status *tn_kernel_run_once(tn_kernel kernel, tn_run *run, tn_tensors inputs, tn_tensor **outputs,
+                              int output_count);
 
 #endif

@@ -34,6 +34,9 @@ tn_dtype tn_value_dtype(tn_value value);
 const tn_shape *tn_value_shape(tn_value value);     /* As far as it is known now. */
 const tn_tensor *tn_value_constant(tn_value value); /* NULL unless it is known now. */
 
+/* The dtype of its gradient: of a handle, that of its variable, or TN_NO_DTYPE if it is unknown. */
+tn_dtype tn_value_gradient_dtype(tn_value value);
+
 /* The gradient arriving at an output; zeros if none does. */
 tn_value tn_grad_upstream(tn_grad *g, int index);
 bool tn_grad_has_upstream(const tn_grad *g, int index);

@@ -10,6 +10,12 @@ typedef struct tn_call tn_call;
 typedef struct tn_host tn_host;
 typedef struct tn_callee tn_callee; /* A function made ready to call; the host owns it. */
 
+typedef struct tn_arguments {
+  tn_tensor **items;
+  int count;
+  bool are_given; /* Each one that the callee takes, it replaces with NULL. Otherwise, borrowed. */
+} tn_arguments;
+
 /* What a session or an eager context offers to kernels. */
 struct tn_host {
   tn_resources resources;
@@ -20,9 +26,9 @@ struct tn_host {
 
   const tn_op *(*find_op)(const char *name);
   tn_status *(*find_function)(tn_host *host, const tn_func_ref *function, tn_callee **callee);
-  /* Borrows the arguments, and gives the caller the results. */
-  tn_status *(*call_function)(tn_call *c, tn_callee *callee, tn_tensor *const *arguments,
-                              int argument_count, tn_tensor **results, int result_count);
+  /* Gives the caller the results, which may take the places of arguments that it gave away. */
+  tn_status *(*call_function)(tn_call *c, tn_callee *callee, tn_arguments arguments,
+                              tn_tensor **results, int result_count);
 };
 
 typedef struct tn_kernel {
@@ -32,6 +38,9 @@ typedef struct tn_kernel {
   tn_host *host;
   void *state;
 } tn_kernel;
+
+/* Whether the op has a kernel for the dtype in attr T. */
+bool tn_op_serves(const tn_op *op, tn_attrs attrs);
 
 /* Prepares a kernel whose other fields are set. Release it whether or not this succeeds. */
 tn_status *tn_kernel_prepare(tn_kernel *kernel);

@@ -1,0 +1,27 @@
+#ifndef TENON_CAPI_SESSION_H
+#define TENON_CAPI_SESSION_H
+
+#include "capi/status.h"
+#include "runtime/session.h"
+
+struct TF_SessionOptions {
+  tn_config config;
+  bool is_remote; /* It has a target. */
+};
+
+static inline tn_session *tn_session_from(const TF_Session *session) {
+  return (tn_session *)session;
+}
+
+/* NULL options are the defaults. */
+tn_status *tn_open_session(tn_graph *graph, const TF_SessionOptions *options, tn_session **out);
+
+/* Runs a spec on a caller's tensors: as a whole, or with a handle as part of a partial run. */
+tn_status *tn_run_for_caller(tn_session *session, const char *handle, const tn_run_spec *spec,
+                             const TF_Buffer *run_options, TF_Tensor *const *inputs,
+                             TF_Tensor **outputs);
+
+/* The devices of a session or a context. */
+TF_DeviceList *tn_list_devices(const tn_engine *engine, TF_Status *status);
+
+#endif

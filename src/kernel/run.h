@@ -1,0 +1,25 @@
+/* What all the steps of one session run share, inside functions too. One thread uses it at a time,
+ * and it is kept from run to run for the memory that it recycles. */
+#ifndef TENON_KERNEL_RUN_H
+#define TENON_KERNEL_RUN_H
+
+#include "tensor/recycler.h"
+
+/* Zeroed, it is ready, and recycles nothing. */
+typedef struct tn_run {
+  tn_recycler *recycler;        /* Optional. */
+  const atomic_bool *cancelled; /* Optional. */
+  int64_t deadline;             /* On tn_now_ns's clock; 0 for none. */
+  int call_depth;
+
+  tn_tensor **temporaries; /* A stack: those of the kernels that are running. */
+  size_t temporary_count;
+  size_t temporary_capacity;
+} tn_run;
+
+/* Fails if the run was cancelled or is past its deadline. For loops of unbounded length. */
+tn_status *tn_run_check(const tn_run *run);
+
+void tn_run_destroy(tn_run *run);
+
+#endif

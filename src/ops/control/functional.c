@@ -1,0 +1,199 @@
+/* Ops that call functions. Their gradients need new functions, so autodiff/ has them. */
+#include "base/alloc.h"
+#include "kernel/op.h"
+
+typedef struct callees {
+  tn_callee **items;
+  int count;
+  const tn_attr *result_dtypes;
+} callees;
+
+static void release_callees(void *state) {
+  tn_free(((callees *)state)->items);
+}
+
+static tn_status *find_callees(tn_kernel *kernel, const tn_func_ref *functions, int count,
+                               const char *result_dtypes) {
+  callees *found = kernel->state;
+  found->result_dtypes = tn_attr_list(kernel->attrs, result_dtypes);
+  found->items = tn_zalloc_array((size_t)count, sizeof(tn_callee *));
+  if (!found->items) return tn_out_of_memory();
+  for (; found->count < count; found->count++) {
+    TN_TRY(kernel->host->find_function(kernel->host, &functions[found->count],
+                                       &found->items[found->count]));
+  }
+  return NULL;
+}
+
+/* Calls a function whose results are the op's outputs. */
+static tn_status *call_for_outputs(tn_call *c, int which, tn_arguments arguments) {
+  const callees *found = tn_state(c);
+  TN_TRY(c->kernel->host->call_function(c, found->items[which], arguments, c->outputs,
+                                        c->output_count));
+  for (int i = 0; i < c->output_count; i++) {
+    tn_dtype expected = (tn_dtype)found->result_dtypes->integers[i];
+    if (c->outputs[i]->dtype == expected) continue;
+    return tn_invalid("result %d of its function is %s, but must be %s", i,
+                      tn_dtype_name(c->outputs[i]->dtype), tn_dtype_name(expected));
+  }
+  return NULL;
+}
+
+static tn_arguments inputs_from(const tn_call *c, int first) {
+  return (tn_arguments){(tn_tensor **)c->inputs + first, c->input_count - first, false};
+}
+
+/* A scalar is true unless it is zero or an empty string; another tensor, unless it is empty. */
+static tn_status *truth_of(const tn_tensor *tensor, bool *truth) {
+  if (tensor->shape.rank > 0) {
+    *truth = tensor->count > 0;
+  } else if (tensor->dtype == TN_STRING) {
+    *truth = tn_tensor_str(tensor, 0).size > 0;
+  } else if (tn_dtype_in(tensor->dtype, TN_REALS | TN_TYPE(TN_BOOL))) {
+    *truth = tn_tensor_real(tensor, 0) != 0;
+  } else {
+    return tn_invalid("a %s scalar cannot be a condition", tn_dtype_name(tensor->dtype));
+  }
+  return NULL;
+}
+
+static tn_status *to_bool_run(tn_call *c) {
+  bool truth;
+  TN_TRY(truth_of(tn_input(c, 0), &truth));
+  return tn_output_int(c, 0, TN_BOOL, truth);
+}
+
+static tn_status *stated_shapes(tn_infer *c) {
+  const tn_attr *shapes = tn_attr_list(c->attrs, "output_shapes");
+  if (shapes->count > 0 && shapes->count != c->output_count) {
+    return tn_invalid("it has %d outputs, but %d output_shapes", c->output_count, shapes->count);
+  }
+  for (int i = 0; i < shapes->count; i++) TN_TRY(tn_infer_set(c, i, &shapes->shapes[i]));
+  return NULL;
+}
+
+static tn_status *call_prepare(tn_kernel *kernel) {
+  return find_callees(kernel, tn_attr_func(kernel->attrs, "f"), 1, "Tout");
+}
+
+static tn_status *call_run(tn_call *c) {
+  return call_for_outputs(c, 0, inputs_from(c, 0));
+}
+
+static tn_status *if_prepare(tn_kernel *kernel) {
+  const tn_func_ref branches[] = {*tn_attr_func(kernel->attrs, "else_branch"),
+                                  *tn_attr_func(kernel->attrs, "then_branch")};
+  return find_callees(kernel, branches, 2, "Tout");
+}
+
+static tn_status *if_run(tn_call *c) {
+  bool truth;
+  TN_TRY(truth_of(tn_input(c, 0), &truth));
+  return call_for_outputs(c, truth, inputs_from(c, 1));
+}
+
+static tn_status *case_prepare(tn_kernel *kernel) {
+  const tn_attr *branches = tn_attr_list(kernel->attrs, "branches");
+  return find_callees(kernel, branches->funcs, branches->count, "Tout");
+}
+
+/* An index that is out of range takes the last branch. */
+static tn_status *case_run(tn_call *c) {
+  int count = ((const callees *)tn_state(c))->count;
+  int64_t index;
+  TN_TRY(tn_input_int(c, 0, "the branch index", &index));
+  return call_for_outputs(c, index >= 0 && index < count ? (int)index : count - 1,
+                          inputs_from(c, 1));
+}
+
+enum { CONDITION, BODY };
+
+static tn_status *while_shape(tn_infer *c) {
+  for (int i = 0; i < c->output_count; i++) {
+    TN_TRY(tn_infer_set(c, i, tn_infer_input(c, i)));
+    TN_TRY(tn_infer_set_content(c, i, tn_infer_content(c, i)));
+  }
+  return stated_shapes(c);
+}
+
+static tn_status *while_prepare(tn_kernel *kernel) {
+  const tn_func_ref functions[] = {[CONDITION] = *tn_attr_func(kernel->attrs, "cond"),
+                                   [BODY] = *tn_attr_func(kernel->attrs, "body")};
+  return find_callees(kernel, functions, 2, "T");
+}
+
+static tn_status *should_continue(tn_call *c, bool *truth) {
+  const callees *found = tn_state(c);
+  tn_tensor *condition = NULL;
+  tn_arguments state = {c->outputs, c->output_count, false};
+  TN_TRY(tn_run_check(c->run));
+  TN_TRY(c->kernel->host->call_function(c, found->items[CONDITION], state, &condition, 1));
+  tn_status *err = truth_of(condition, truth);
+  tn_tensor_recycle(c->run->recycler, condition);
+  return err;
+}
+
+/* The outputs hold the loop's state. The body is given it to keep, and so can change it in place.
+ */
+static tn_status *while_run(tn_call *c) {
+  for (int i = 0; i < c->output_count; i++) TN_TRY(tn_output_share(c, i, tn_input(c, i)));
+  for (bool truth;;) {
+    TN_TRY(should_continue(c, &truth));
+    if (!truth) return NULL;
+    TN_TRY(call_for_outputs(c, BODY, (tn_arguments){c->outputs, c->output_count, true}));
+  }
+}
+
+const tn_op tn_functional_ops[] = {
+    {.name = "ToBool",
+     .flags = TN_PURE | TN_NO_GRADIENT,
+     .shape = tn_infer_scalars,
+     .run = to_bool_run},
+    {.name = "PartitionedCall",
+     .state_size = sizeof(callees),
+     .prepare = call_prepare,
+     .release = release_callees,
+     .run = call_run},
+    {.name = "StatefulPartitionedCall",
+     .state_size = sizeof(callees),
+     .prepare = call_prepare,
+     .release = release_callees,
+     .run = call_run},
+    {.name = "If",
+     .shape = stated_shapes,
+     .state_size = sizeof(callees),
+     .prepare = if_prepare,
+     .release = release_callees,
+     .run = if_run},
+    {.name = "StatelessIf",
+     .shape = stated_shapes,
+     .state_size = sizeof(callees),
+     .prepare = if_prepare,
+     .release = release_callees,
+     .run = if_run},
+    {.name = "Case",
+     .shape = stated_shapes,
+     .state_size = sizeof(callees),
+     .prepare = case_prepare,
+     .release = release_callees,
+     .run = case_run},
+    {.name = "StatelessCase",
+     .shape = stated_shapes,
+     .state_size = sizeof(callees),
+     .prepare = case_prepare,
+     .release = release_callees,
+     .run = case_run},
+    {.name = "While",
+     .shape = while_shape,
+     .state_size = sizeof(callees),
+     .prepare = while_prepare,
+     .release = release_callees,
+     .run = while_run},
+    {.name = "StatelessWhile",
+     .shape = while_shape,
+     .state_size = sizeof(callees),
+     .prepare = while_prepare,
+     .release = release_callees,
+     .run = while_run},
+    {0},
+};

@@ -1,0 +1,37 @@
+/* What sessions and eager contexts have in common: resources, callable functions, and the memory
+ * that their runs recycle. Thread-safe. */
+#ifndef TENON_RUNTIME_ENGINE_H
+#define TENON_RUNTIME_ENGINE_H
+
+#include "base/spares.h"
+#include "runtime/program.h"
+
+/* What matters of a ConfigProto. Zero means the default. */
+typedef struct tn_config {
+  int threads;
+  int cpu_devices;
+  int64_t timeout_ms;
+} tn_config;
+
+tn_status *tn_config_decode(tn_str config_proto, tn_config *config);
+
+typedef struct tn_engine {
+  tn_host host;
+  tn_graph *graph; /* Retained. Its library has the functions, and its lock guards `callees`. */
+  tn_map callees;
+  tn_callee *all_callees; /* Those whose function was since removed too: kernels point to them. */
+  tn_spares runs;
+  int cpu_devices; /* How many to list. */
+} tn_engine;
+
+void tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config);
+void tn_engine_destroy(tn_engine *engine);
+
+/* Bracket each run that a caller starts. */
+tn_status *tn_engine_begin_run(tn_engine *engine, tn_run **run);
+void tn_engine_end_run(tn_engine *engine, tn_run *run);
+
+/* A new graph that infers shapes and constants with Tenon's ops. */
+tn_status *tn_graph_new_inferring(tn_graph **out);
+
+#endif

@@ -1,0 +1,228 @@
+#include "runtime/partial.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "runtime/prelude.h"
+
+typedef struct partial_run {
+  tn_object object;
+  pthread_mutex_t lock; /* Calls on one handle take turns. */
+  tn_arena arena;
+  const char *handle;
+  tn_edge *feeds;
+  tn_edge *fetches;
+  tn_plan *plan;
+  tn_activation *activation;
+  bool *slot_is_final; /* It has its value, or is known to be dead. */
+  bool *slot_will_be;  /* The same, after the call that is being checked. */
+  bool *step_is_done;
+  bool *is_fetched;
+  bool has_ended;
+} partial_run;
+
+static void destroy_partial_run(tn_object *object) {
+  partial_run *p = (partial_run *)object;
+  tn_activation_free(p->activation);
+  tn_plan_free(p->plan);
+  tn_arena_free(&p->arena);
+  pthread_mutex_destroy(&p->lock);
+}
+
+static const tn_class partial_run_class = {"partial run", sizeof(partial_run), destroy_partial_run,
+                                           NULL};
+
+static tn_status *activate(partial_run *p, int threads) {
+  TN_TRY(tn_activation_new(p->plan, threads, &p->activation));
+  tn_prelude prelude;
+  tn_prelude_init(&prelude);
+  tn_status *err = tn_prelude_install(&prelude, p->activation, NULL);
+  tn_prelude_destroy(&prelude);
+  return err;
+}
+
+static tn_status *set_up(tn_session *session, const tn_run_spec *spec, partial_run *p) {
+  tn_plan_request request = tn_session_request(session, spec);
+  request.is_partial = true;
+  TN_TRY(tn_plan_new(&session->engine.host, &request, &p->plan));
+  TN_TRY(activate(p, session->engine.host.threads));
+
+  const tn_plan *plan = p->plan;
+  p->handle = tn_arena_printf(&p->arena, "partial run %" PRId64, ++session->partial_run_count);
+  p->feeds = tn_arena_copy(&p->arena, spec->feeds, (size_t)spec->feed_count, sizeof(tn_edge));
+  p->fetches = tn_arena_copy(&p->arena, spec->fetches, (size_t)spec->fetch_count, sizeof(tn_edge));
+  p->slot_is_final = tn_arena_array(&p->arena, (size_t)plan->slot_count, sizeof(bool));
+  p->slot_will_be = tn_arena_array(&p->arena, (size_t)plan->slot_count, sizeof(bool));
+  p->step_is_done = tn_arena_array(&p->arena, (size_t)plan->step_count, sizeof(bool));
+  p->is_fetched = tn_arena_array(&p->arena, (size_t)spec->fetch_count, sizeof(bool));
+  if (!p->handle || !p->feeds || !p->fetches || !p->slot_is_final || !p->slot_will_be ||
+      !p->step_is_done || !p->is_fetched) {
+    return tn_out_of_memory();
+  }
+  memset(p->slot_is_final + plan->feed_count, true, (size_t)plan->static_count);
+  return NULL;
+}
+
+tn_status *tn_partial_run_begin(tn_session *session, const tn_run_spec *spec, char **handle) {
+  *handle = NULL;
+  TN_TRY(tn_session_check(session, spec));
+  partial_run *p = tn_object_new(&partial_run_class);
+  if (!p) return tn_out_of_memory();
+  pthread_mutex_init(&p->lock, NULL);
+
+  pthread_mutex_lock(&session->engine.graph->lock);
+  tn_status *err = set_up(session, spec, p);
+  char *copy = err ? NULL : tn_strdup(p->handle);
+  if (!err)
+    err = copy ? tn_map_put(&session->partial_runs, tn_str_of(p->handle), p) : tn_out_of_memory();
+  pthread_mutex_unlock(&session->engine.graph->lock);
+  if (err) {
+    tn_free(copy);
+    tn_object_release(p);
+    return err;
+  }
+  *handle = copy;
+  return NULL;
+}
+
+/* A unit is one step, or a whole loop. Returns the position after it. */
+static int unit_end(const tn_plan *plan, int position) {
+  const tn_step *step = &plan->steps[position];
+  return (step->role == TN_ROLE_LOOP_BEGIN ? step->partner : position) + 1;
+}
+
+/* Slots are numbered in the order of the steps that fill them. */
+static int first_slot_at(const tn_plan *plan, int position) {
+  return position < plan->step_count ? plan->steps[position].first_output : plan->slot_count;
+}
+
+static bool is_ready(const tn_plan *plan, const bool *is_final, int begin, int end) {
+  int first_own = first_slot_at(plan, begin);
+  for (const tn_step *step = &plan->steps[begin]; step < &plan->steps[end]; step++) {
+    for (int i = 0; i < step->wait_count; i++) {
+      if (step->waits[i] < first_own && !is_final[step->waits[i]]) return false;
+    }
+  }
+  return true;
+}
+
+/* Marks the slots of every unit that is ready. With a `run`, it also carries those units out. */
+static tn_status *advance(partial_run *p, bool *is_final, tn_run *run) {
+  const tn_plan *plan = p->plan;
+  for (int begin = plan->prelude_count, end; begin < plan->step_count; begin = end) {
+    end = unit_end(plan, begin);
+    if (p->step_is_done[begin] || !is_ready(plan, is_final, begin, end)) continue;
+    int first = first_slot_at(plan, begin);
+    memset(is_final + first, true, (size_t)(first_slot_at(plan, end) - first));
+    if (!run) continue;
+    p->step_is_done[begin] = true;
+    TN_TRY(tn_execute(p->activation, run, begin, end));
+  }
+  return NULL;
+}
+
+static int index_among(const tn_edge *edges, int count, tn_edge edge) {
+  for (int i = 0; i < count; i++) {
+    if (edges[i].node == edge.node && edges[i].index == edge.index) return i;
+  }
+  return -1;
+}
+
+static tn_status *misuse(tn_edge edge, const char *problem) {
+  return tn_invalid("'%s:%d' %s", edge.node->name, edge.index, problem);
+}
+
+static tn_status *check_call(partial_run *p, const tn_run_spec *spec, tn_tensor **feeds) {
+  const tn_plan *plan = p->plan;
+  memcpy(p->slot_will_be, p->slot_is_final, (size_t)plan->slot_count);
+  for (int i = 0; i < spec->feed_count; i++) {
+    int feed = index_among(p->feeds, plan->feed_count, spec->feeds[i]);
+    if (feed < 0) return misuse(spec->feeds[i], "was not set up as a feed of this partial run");
+    if (p->slot_will_be[feed]) return misuse(spec->feeds[i], "has already been fed");
+    TN_TRY(tn_check_feed(plan, feed, feeds[i]));
+    p->slot_will_be[feed] = true;
+  }
+  TN_TRY(advance(p, p->slot_will_be, NULL));
+  for (int i = 0; i < spec->fetch_count; i++) {
+    int fetch = index_among(p->fetches, plan->sink.input_count, spec->fetches[i]);
+    if (fetch < 0) return misuse(spec->fetches[i], "was not set up as a fetch of this partial run");
+    if (p->is_fetched[fetch]) return misuse(spec->fetches[i], "has already been fetched");
+    if (!p->slot_will_be[plan->sink.waits[fetch]]) {
+      return misuse(spec->fetches[i], "needs a feed that has not been given yet");
+    }
+  }
+  return NULL;
+}
+
+static tn_status *carry_out(partial_run *p, tn_run *run, const tn_run_spec *spec, tn_tensor **feeds,
+                            tn_tensor **results) {
+  const tn_plan *plan = p->plan;
+  for (int i = 0; i < spec->feed_count; i++) {
+    int feed = index_among(p->feeds, plan->feed_count, spec->feeds[i]);
+    TN_TRY(tn_tensor_keep(feeds[i], &p->activation->slots[feed]));
+    p->slot_is_final[feed] = true;
+  }
+  TN_TRY(advance(p, p->slot_is_final, run));
+  for (int i = 0; i < spec->fetch_count; i++) {
+    int fetch = index_among(p->fetches, plan->sink.input_count, spec->fetches[i]);
+    TN_TRY(tn_activation_fetch(p->activation, fetch, &results[i]));
+    p->is_fetched[fetch] = true;
+  }
+  return NULL;
+}
+
+static bool is_complete(const partial_run *p) {
+  int fetch_count = p->plan->sink.input_count;
+  for (int i = 0; i < fetch_count; i++) {
+    if (!p->is_fetched[index_among(p->fetches, fetch_count, p->fetches[i])]) return false;
+  }
+  return !memchr(p->slot_is_final, false, (size_t)p->plan->feed_count);
+}
+
+static tn_status *no_such_run(void) {
+  return tn_invalid("that partial run has ended, or was never set up; call TF_SessionPRunSetup");
+}
+
+static tn_status *take_turn(tn_session *session, partial_run *p, const tn_run_spec *spec,
+                            tn_tensor **feeds, tn_tensor **results) {
+  if (p->has_ended) return no_such_run();
+  TN_TRY(check_call(p, spec, feeds));
+  tn_run *run;
+  TN_TRY(tn_engine_begin_run(&session->engine, &run));
+  run->cancelled = &session->is_closed;
+  for (int i = 0; i < spec->fetch_count; i++) results[i] = NULL;
+  tn_status *err = carry_out(p, run, spec, feeds, results);
+  tn_engine_end_run(&session->engine, run);
+  for (int i = 0; err && i < spec->fetch_count; i++) tn_tensor_release(results[i]);
+  p->has_ended = err || is_complete(p);
+  return err;
+}
+
+tn_status *tn_partial_run_continue(tn_session *session, const char *handle, const tn_run_spec *spec,
+                                   tn_tensor **feeds, tn_tensor **results) {
+  TN_TRY(tn_session_check(session, spec));
+  pthread_mutex_t *table_lock = &session->engine.graph->lock;
+  pthread_mutex_lock(table_lock);
+  partial_run *p = tn_object_retain(tn_map_get(&session->partial_runs, tn_str_of(handle)));
+  pthread_mutex_unlock(table_lock);
+  if (!p) return no_such_run();
+
+  pthread_mutex_lock(&p->lock);
+  tn_status *err = take_turn(session, p, spec, feeds, results);
+  bool has_ended = p->has_ended;
+  pthread_mutex_unlock(&p->lock);
+  if (has_ended) {
+    pthread_mutex_lock(table_lock);
+    tn_object_release(tn_map_remove(&session->partial_runs, tn_str_of(handle)));
+    pthread_mutex_unlock(table_lock);
+  }
+  tn_object_release(p);
+  return err;
+}
+
+void tn_partial_runs_free(tn_session *session) {
+  for (size_t i = 0; i < session->partial_runs.capacity; i++) {
+    tn_object_release(session->partial_runs.entries[i].value);
+  }
+  tn_map_free(&session->partial_runs);
+}

@@ -1,0 +1,125 @@
+#include "runtime/prelude.h"
+
+#include "base/alloc.h"
+
+typedef struct statics {
+  tn_object object;
+  uint64_t *versions; /* Of the plan's watches. */
+  tn_tensor **values; /* Of its static slots; NULL for those that only the prelude needed. */
+  int count;
+} statics;
+
+static void destroy_statics(tn_object *object) {
+  statics *s = (statics *)object;
+  for (int i = 0; i < s->count; i++) tn_tensor_release(s->values[i]);
+  tn_free(s->values);
+  tn_free(s->versions);
+}
+
+static const tn_class statics_class = {"static values", sizeof(statics), destroy_statics, NULL};
+
+void tn_prelude_init(tn_prelude *prelude) {
+  pthread_mutex_init(&prelude->lock, NULL);
+  prelude->latest = NULL;
+}
+
+void tn_prelude_destroy(tn_prelude *prelude) {
+  tn_object_release(prelude->latest);
+  pthread_mutex_destroy(&prelude->lock);
+}
+
+static tn_variable *watched(const tn_watch *watch, tn_tensor *const *feeds) {
+  return tn_read_target(watch->variable, watch->feed, feeds);
+}
+
+static bool is_current(const tn_object *object, const tn_plan *plan, tn_tensor *const *feeds) {
+  const statics *s = (const statics *)object;
+  for (int i = 0; s && i < plan->watch_count; i++) {
+    const tn_variable *variable = watched(&plan->watches[i], feeds);
+    if (!variable || tn_variable_version(variable) != s->versions[i]) return false;
+  }
+  return s != NULL;
+}
+
+/* The version is taken first, so that a write in between makes the next run start over. */
+static tn_status *read_watched(tn_activation *a, const tn_watch *watch, tn_tensor *const *feeds,
+                               uint64_t *version) {
+  tn_variable *variable = watched(watch, feeds);
+  if (!variable) return tn_invalid("a handle is not a variable's");
+  *version = tn_variable_version(variable);
+  TN_TRY(tn_variable_read(variable, &a->slots[watch->slot]));
+  if (a->slots[watch->slot]->dtype == watch->dtype) return NULL;
+  return tn_invalid("variable '%s' has another dtype", tn_variable_name(variable));
+}
+
+/* Lets go of the originals of the weights that have been packed, among the latest reads. */
+static void trim_recent(const tn_activation *a, int read_count, int recent,
+                        tn_tensor *const *feeds) {
+  for (int i = read_count > recent ? read_count - recent : 0; i < read_count; i++) {
+    const tn_watch *watch = &a->plan->watches[i];
+    if (!a->slots[watch->slot]) tn_variable_trim(watched(watch, feeds));
+  }
+}
+
+static tn_status *run_prelude(tn_activation *a, tn_run *run, tn_tensor *const *feeds, statics *s) {
+  enum { RECENT_READS = 16 }; /* A weight is packed soon after it is read. */
+  const tn_plan *plan = a->plan;
+  int read_count = 0;
+  for (int i = 0; i < plan->prelude_count; i++) {
+    if (plan->steps[i].role == TN_ROLE_READ) {
+      TN_TRY(read_watched(a, &plan->watches[read_count], feeds, &s->versions[read_count]));
+      read_count++;
+    } else {
+      TN_TRY(tn_execute(a, run, i, i + 1));
+      trim_recent(a, read_count, RECENT_READS, feeds);
+    }
+  }
+  trim_recent(a, read_count, read_count, feeds);
+  return NULL;
+}
+
+/* Works in the activation's static slots, and leaves them empty. */
+static tn_status *compute(tn_activation *a, tn_tensor *const *feeds, statics *s) {
+  const tn_plan *plan = a->plan;
+  s->versions = tn_zalloc_array((size_t)plan->watch_count, sizeof *s->versions);
+  s->values = tn_zalloc_array((size_t)plan->static_count, sizeof(tn_tensor *));
+  if (!s->versions || !s->values) return tn_out_of_memory();
+
+  tn_run run = {0}; /* With no recycler, what lasts takes no more memory than it needs. */
+  tn_status *err = run_prelude(a, &run, feeds, s);
+  tn_run_destroy(&run);
+  for (; s->count < plan->static_count; s->count++) {
+    s->values[s->count] = a->slots[plan->feed_count + s->count];
+    a->slots[plan->feed_count + s->count] = NULL;
+  }
+  return err;
+}
+
+static tn_status *refresh(tn_prelude *prelude, tn_activation *a, tn_tensor *const *feeds) {
+  if (is_current(prelude->latest, a->plan, feeds)) return NULL;
+  tn_object_release(prelude->latest);
+  prelude->latest = tn_object_new(&statics_class);
+  if (!prelude->latest) return tn_out_of_memory();
+  tn_status *err = compute(a, feeds, (statics *)prelude->latest);
+  if (err) {
+    tn_object_release(prelude->latest);
+    prelude->latest = NULL;
+  }
+  return err;
+}
+
+tn_status *tn_prelude_install(tn_prelude *prelude, tn_activation *a, tn_tensor *const *feeds) {
+  const tn_plan *plan = a->plan;
+  if (is_current(a->statics, plan, feeds)) return NULL;
+  tn_tensor **slots = a->slots + plan->feed_count;
+  size_t bytes = (size_t)plan->static_count * sizeof(tn_tensor *);
+  memset(slots, 0, bytes);
+  tn_object_release(a->statics);
+
+  pthread_mutex_lock(&prelude->lock);
+  tn_status *err = refresh(prelude, a, feeds);
+  a->statics = tn_object_retain(prelude->latest);
+  pthread_mutex_unlock(&prelude->lock);
+  if (!err) memcpy(slots, ((statics *)a->statics)->values, bytes);
+  return err;
+}

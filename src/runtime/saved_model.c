@@ -1,0 +1,312 @@
+#include "runtime/saved_model.h"
+
+#include "base/file.h"
+#include "graph/graph_def.h"
+#include "tenon/tenon.h"
+#include "wire/reader.h"
+#include "wire/text.h"
+
+enum { MODEL_META_GRAPH = 2, META_INFO = 1, INFO_TAG = 4 };
+enum { META_GRAPH_DEF = 2, META_SAVER = 3, META_COLLECTION = 4, META_ASSET = 6 };
+enum { SAVER_FILENAME_TENSOR = 1, SAVER_RESTORE_OP = 3 };
+enum { COLLECTION_NODES = 1, COLLECTION_ANYS = 5, LIST_VALUE = 1, ANY_VALUE = 2 };
+enum { ASSET_TENSOR = 1, ASSET_FILENAME = 2 };
+
+typedef struct loader {
+  tn_session *session;
+  const char *folder;
+  const char *path; /* Of the model file. */
+  tn_arena arena;
+  tn_bytes model;
+  tn_str meta_graph;
+
+  /* The paths of the assets, and then for a while that of the checkpoint. */
+  tn_edge *feeds;
+  tn_tensor **values;
+  int feed_count;
+} loader;
+
+static void free_loader(loader *l) {
+  for (int i = 0; i < l->feed_count; i++) tn_tensor_release(l->values[i]);
+  tn_bytes_free(&l->model);
+  tn_arena_free(&l->arena);
+}
+
+static bool is_keras_file(const char *path) {
+  tn_str name = tn_str_of(path);
+  return tn_str_ends_with(name, ".keras") || tn_str_ends_with(name, ".h5") ||
+         tn_str_ends_with(name, ".hdf5");
+}
+
+static tn_status *explain_missing_model(const char *folder) {
+  if (!tn_path_exists(folder)) {
+    return tn_error(TN_NOT_FOUND, "there is no SavedModel at '%s': that path does not exist",
+                    folder);
+  }
+  if (is_keras_file(folder)) {
+    return tn_error(TN_NOT_FOUND,
+                    "'%s' is a Keras file, which only Python can run; make a "
+                    "SavedModel of it with keras.models.load_model(path).export(folder)",
+                    folder);
+  }
+  if (!tn_path_is_folder(folder)) {
+    return tn_error(TN_NOT_FOUND,
+                    "'%s' is a file; give the folder that holds saved_model.pb, or "
+                    "for a GraphDef use TF_GraphImportGraphDef",
+                    folder);
+  }
+  return tn_error(TN_NOT_FOUND,
+                  "'%s' holds neither saved_model.pb nor saved_model.pbtxt; give the "
+                  "folder that does",
+                  folder);
+}
+
+static tn_status *damaged(const loader *l, tn_status *cause) {
+  return tn_annotate(tn_recode(cause, TN_DATA_LOSS), "%s is damaged; copy or export it again",
+                     l->path);
+}
+
+static tn_status *read_text_model(loader *l) {
+  tn_bytes text = {0};
+  tn_status *err = tn_file_read(l->path, &text);
+  if (!err) {
+    err = tn_text_to_wire("SavedModel", tn_bytes_str(&text), &l->model);
+    if (err) err = damaged(l, err);
+  }
+  tn_bytes_free(&text);
+  return err;
+}
+
+static tn_status *read_model(loader *l) {
+  const char *binary = tn_arena_path(&l->arena, l->folder, tn_str_of("saved_model.pb"));
+  const char *text = tn_arena_path(&l->arena, l->folder, tn_str_of("saved_model.pbtxt"));
+  if (!binary || !text) return tn_out_of_memory();
+  l->path = tn_path_exists(binary) ? binary : text;
+  if (!tn_path_exists(l->path)) return explain_missing_model(l->folder);
+  if (l->path == text) return read_text_model(l);
+  TN_TRY(tn_file_read(l->path, &l->model));
+  tn_status *err = tn_wire_validate("SavedModel", tn_bytes_str(&l->model));
+  return err ? damaged(l, err) : NULL;
+}
+
+static void list_tags(const loader *l, const char *before, const char *after, tn_bytes *out) {
+  tn_reader graphs = tn_reader_of(tn_bytes_str(&l->model));
+  for (tn_str meta_graph; tn_read_next(&graphs, MODEL_META_GRAPH, &meta_graph);) {
+    tn_bytes_printf(out, "%s", before);
+    tn_reader tags = tn_reader_of(tn_wire_bytes(meta_graph, META_INFO));
+    tn_str tag;
+    for (int i = 0; tn_read_next(&tags, INFO_TAG, &tag); i++) {
+      tn_bytes_printf(out, "%s%.*s", i ? "," : "", TN_STR_ARGS(tag));
+    }
+    tn_bytes_printf(out, "%s", after);
+  }
+}
+
+tn_status *tn_saved_model_list_tags(const char *folder, tn_bytes *lines) {
+  loader l = {.folder = folder};
+  tn_status *err = read_model(&l);
+  if (!err) list_tags(&l, "", "\n", lines);
+  free_loader(&l);
+  return err ? err : tn_bytes_check(lines);
+}
+
+static bool has_tags(tn_str meta_graph, tn_tags wanted) {
+  tn_str info = tn_wire_bytes(meta_graph, META_INFO), tag;
+  for (int i = 0; i < wanted.count; i++) {
+    bool is_found = false;
+    tn_reader reader = tn_reader_of(info);
+    while (tn_read_next(&reader, INFO_TAG, &tag)) is_found |= tn_str_is(tag, wanted.items[i]);
+    if (!is_found) return false;
+  }
+  for (tn_reader reader = tn_reader_of(info); tn_read_next(&reader, INFO_TAG, &tag);) {
+    bool is_wanted = false;
+    for (int i = 0; i < wanted.count; i++) is_wanted |= tn_str_is(tag, wanted.items[i]);
+    if (!is_wanted) return false;
+  }
+  return true;
+}
+
+static tn_status *choose_meta_graph(loader *l, tn_tags tags) {
+  tn_reader reader = tn_reader_of(tn_bytes_str(&l->model));
+  while (tn_read_next(&reader, MODEL_META_GRAPH, &l->meta_graph)) {
+    if (has_tags(l->meta_graph, tags)) return NULL;
+  }
+  if (!l->meta_graph.data) {
+    return tn_error(TN_NOT_FOUND, "%s holds no graph; copy or export it again", l->path);
+  }
+  tn_bytes text = {0};
+  for (int i = 0; i < tags.count; i++) tn_bytes_printf(&text, "%s%s", i ? "," : "", tags.items[i]);
+  tn_bytes_printf(&text, "}; load it with one of its tag sets:");
+  list_tags(l, " {", "}", &text);
+  tn_status *err = tn_error(TN_NOT_FOUND, "%s has no graph with the tags {%s", l->path,
+                            tn_bytes_str(&text).data);
+  tn_bytes_free(&text);
+  return err;
+}
+
+static tn_str map_value(tn_str message, uint32_t number, const char *key) {
+  tn_reader reader = tn_reader_of(message);
+  for (tn_str entry; tn_read_next(&reader, number, &entry);) {
+    if (tn_str_is(tn_wire_bytes(entry, TN_MAP_KEY), key)) return tn_wire_bytes(entry, TN_MAP_VALUE);
+  }
+  return (tn_str){"", 0};
+}
+
+static tn_status *feed_path(loader *l, tn_str tensor_name, const char *path) {
+  if (!path || !tn_arena_make_room(&l->arena, &l->feeds, l->feed_count, sizeof(tn_edge)) ||
+      !tn_arena_make_room(&l->arena, &l->values, l->feed_count, sizeof(tn_tensor *))) {
+    return tn_out_of_memory();
+  }
+  TN_TRY(tn_graph_find_edge(l->session->engine.graph, tensor_name, &l->feeds[l->feed_count]));
+  TN_TRY(tn_tensor_new(NULL, TN_STRING, &tn_scalar_shape, &l->values[l->feed_count]));
+  return tn_string_set(l->values[l->feed_count++]->data, tn_str_of(path));
+}
+
+static tn_status *feed_asset(loader *l, tn_str asset) {
+  tn_str filename = tn_wire_bytes(asset, ASSET_FILENAME);
+  return feed_path(l, tn_wire_bytes(tn_wire_bytes(asset, ASSET_TENSOR), TN_INFO_NAME),
+                   tn_arena_printf(&l->arena, "%s/assets/%.*s", l->folder, TN_STR_ARGS(filename)));
+}
+
+/* Older models list their assets in a collection. */
+static tn_status *feed_assets(loader *l) {
+  tn_reader reader = tn_reader_of(l->meta_graph);
+  for (tn_str asset; tn_read_next(&reader, META_ASSET, &asset);) TN_TRY(feed_asset(l, asset));
+  if (l->feed_count > 0) return NULL;
+  tn_str collection = map_value(l->meta_graph, META_COLLECTION, "saved_model_assets");
+  reader = tn_reader_of(tn_wire_bytes(collection, COLLECTION_ANYS));
+  for (tn_str any; tn_read_next(&reader, LIST_VALUE, &any);) {
+    TN_TRY(feed_asset(l, tn_wire_bytes(any, ANY_VALUE)));
+  }
+  return NULL;
+}
+
+static tn_status *run_target(loader *l, tn_str name) {
+  int index;
+  tn_node *target = tn_graph_find(l->session->engine.graph, tn_edge_name_parse(name, &index));
+  if (!target) return tn_error(TN_NOT_FOUND, "the graph has no node '%.*s'", TN_STR_ARGS(name));
+  tn_run_spec spec = {l->feeds, l->feed_count, NULL, 0, &target, 1};
+  return tn_session_run_once(l->session, &spec, l->values);
+}
+
+static tn_status *restore(loader *l) {
+  tn_session *session = l->session;
+  tn_str saver = tn_wire_bytes(l->meta_graph, META_SAVER);
+  if (saver.size == 0) return NULL;
+  const char *index = tn_arena_printf(&session->arena, "%s/variables/variables.index", l->folder);
+  if (!index) return tn_out_of_memory();
+  if (!tn_path_exists(index)) {
+    session->missing_checkpoint = index; /* No error yet: the model may need no variable. */
+    return NULL;
+  }
+  TN_TRY(feed_path(l, tn_wire_bytes(saver, SAVER_FILENAME_TENSOR),
+                   tn_arena_printf(&l->arena, "%s/variables/variables", l->folder)));
+  session->engine.host.defers_reads = true;
+  tn_status *err = run_target(l, tn_wire_bytes(saver, SAVER_RESTORE_OP));
+  session->engine.host.defers_reads = false;
+  tn_tensor_release(l->values[--l->feed_count]);
+  return err;
+}
+
+static tn_status *initialize(loader *l) {
+  static const char init_key[] = "__saved_model_init_op";
+  static const char *const collections[] = {"saved_model_main_op", "legacy_init_op"};
+  tn_str signature = map_value(l->meta_graph, TN_META_SIGNATURE, init_key);
+  tn_str name = tn_wire_bytes(map_value(signature, TN_SIGNATURE_OUTPUT, init_key), TN_INFO_NAME);
+  for (int i = 0; name.size == 0 && i < TN_COUNT(collections); i++) {
+    tn_str collection = map_value(l->meta_graph, META_COLLECTION, collections[i]);
+    name = tn_wire_bytes(tn_wire_bytes(collection, COLLECTION_NODES), LIST_VALUE);
+  }
+  return name.size > 0 ? run_target(l, name) : NULL;
+}
+
+static tn_status *load_weight(tn_host *host, const tn_node *node) {
+  if (!tn_node_is(node, "VarHandleOp") && !tn_node_is(node, "VariableV2") &&
+      !tn_node_is(node, "Variable")) {
+    return NULL;
+  }
+  tn_variable *variable;
+  tn_content content;
+  tn_tensor *value = NULL;
+  TN_TRY(tn_variable_obtain(&(tn_kernel){NULL, node->name, node->attrs, host, NULL}, &variable));
+  tn_status *err =
+      tn_variable_describe(variable, &content) ? tn_variable_read(variable, &value) : NULL;
+  tn_tensor_release(value);
+  tn_object_release(variable);
+  return err;
+}
+
+typedef struct search {
+  bool *is_seen; /* By node id. */
+  const tn_node **stack;
+  int depth;
+} search;
+
+static void reach(search *s, const tn_node *node) {
+  if (!node || s->is_seen[node->id]) return;
+  s->is_seen[node->id] = true;
+  s->stack[s->depth++] = node;
+}
+
+/* Reads and verifies the weights that the signatures use; with no signatures, all. The others, such
+ * as optimizer state and the second copy that Keras 3 saves, stay on disk until they are asked for.
+ */
+static tn_status *load_weights(loader *l) {
+  tn_session *session = l->session;
+  const tn_graph *graph = session->engine.graph;
+  search s = {tn_arena_array(&l->arena, (size_t)graph->node_count, sizeof(bool)),
+              tn_arena_array(&l->arena, (size_t)graph->node_count, sizeof(tn_node *)), 0};
+  if (!s.is_seen || !s.stack) return tn_out_of_memory();
+  for (int i = 0; i < session->signature_count; i++) {
+    const TenonSignature *signature = &session->signatures[i];
+    for (int j = 0; j < signature->num_outputs; j++) {
+      reach(&s, (const tn_node *)signature->outputs[j].output.oper);
+    }
+  }
+  for (int i = 0; session->signature_count == 0 && i < graph->node_count; i++) {
+    reach(&s, graph->nodes[i]);
+  }
+  while (s.depth > 0) {
+    const tn_node *node = s.stack[--s.depth];
+    TN_TRY(load_weight(&session->engine.host, node));
+    for (int i = 0; i < node->input_count; i++) reach(&s, node->inputs[i].node);
+    for (int i = 0; i < node->control_count; i++) reach(&s, node->controls[i]);
+  }
+  return NULL;
+}
+
+static tn_status *start_model(loader *l) {
+  tn_import_options options = {.skip_colocation_check = true};
+  TN_TRY(tn_graph_import(l->session->engine.graph, tn_wire_bytes(l->meta_graph, META_GRAPH_DEF),
+                         &options, (tn_import_results){0}));
+  TN_TRY(tn_session_read_signatures(l->session, l->meta_graph));
+  TN_TRY(feed_assets(l));
+  TN_TRY(restore(l));
+  TN_TRY(load_weights(l));
+  return initialize(l);
+}
+
+static tn_status *load(loader *l, tn_tags tags, tn_bytes *meta_graph) {
+  TN_TRY(read_model(l));
+  TN_TRY(choose_meta_graph(l, tags));
+  tn_status *err = start_model(l);
+  if (err) return tn_annotate(err, "loading %s", l->path);
+  if (!meta_graph) return NULL;
+  tn_bytes_append_str(meta_graph, l->meta_graph);
+  return tn_bytes_check(meta_graph);
+}
+
+tn_status *tn_saved_model_load(tn_session *session, const char *folder, tn_tags tags,
+                               tn_bytes *meta_graph) {
+  tn_graph *graph = session->engine.graph;
+  if (graph->node_count > 0) return tn_invalid("a SavedModel must be loaded into an empty graph");
+  int function_count = graph->library.count;
+  loader l = {.session = session, .folder = folder};
+  tn_status *err = load(&l, tags, meta_graph);
+  free_loader(&l);
+  if (err) {
+    tn_graph_truncate(graph, 0);
+    tn_library_truncate(&graph->library, function_count);
+  }
+  return err;
+}

@@ -1,0 +1,25 @@
+/* Loading SavedModels. */
+#ifndef TENON_RUNTIME_SAVED_MODEL_H
+#define TENON_RUNTIME_SAVED_MODEL_H
+
+#include "runtime/session.h"
+
+typedef struct tn_tags {
+  const char *const *items;
+  int count;
+} tn_tags;
+
+/* Imports the MetaGraph that has exactly these tags into the session's empty graph, restores its
+ * variables and runs its init op. Appends the MetaGraphDef to `meta_graph`, if that is given. */
+tn_status *tn_saved_model_load(tn_session *session, const char *folder, tn_tags tags,
+                               tn_bytes *meta_graph);
+
+/* Appends a line for each MetaGraph: its tags, with commas between them. */
+tn_status *tn_saved_model_list_tags(const char *folder, tn_bytes *lines);
+
+/* Sets the session's signatures from a MetaGraphDef whose graph it has. */
+tn_status *tn_session_read_signatures(tn_session *session, tn_str meta_graph);
+
+enum { TN_META_SIGNATURE = 5, TN_SIGNATURE_INPUT = 1, TN_SIGNATURE_OUTPUT = 2, TN_INFO_NAME = 1 };
+
+#endif

@@ -1,0 +1,54 @@
+/* Sessions: the state of one graph, and its programs. The graph may grow meanwhile. Thread-safe. */
+#ifndef TENON_RUNTIME_SESSION_H
+#define TENON_RUNTIME_SESSION_H
+
+#include "runtime/engine.h"
+
+/* What one run feeds, fetches and runs. */
+typedef struct tn_run_spec {
+  const tn_edge *feeds;
+  int feed_count;
+  const tn_edge *fetches;
+  int fetch_count;
+  tn_node *const *targets;
+  int target_count;
+} tn_run_spec;
+
+typedef struct tn_session {
+  tn_engine engine;
+  int64_t timeout_ms;
+  atomic_bool is_closed;
+
+  /* The graph's lock guards these. */
+  tn_arena arena;
+  tn_map programs;
+  tn_map partial_runs;
+  int64_t partial_run_count;
+  _Atomic(struct tn_cached_program *) latest;
+
+  /* Of a SavedModel; set by loading. */
+  const struct TenonSignature *signatures;
+  int signature_count;
+  const char *missing_checkpoint;
+} tn_session;
+
+tn_status *tn_session_new(tn_graph *graph, const tn_config *config, tn_session **out);
+void tn_session_free(tn_session *session);
+
+/* Refuses further runs, and cancels those that are in loops. */
+void tn_session_close(tn_session *session);
+
+/* Fails if the session is closed, or if the spec names anything that is not in its graph. */
+tn_status *tn_session_check(const tn_session *session, const tn_run_spec *spec);
+
+tn_plan_request tn_session_request(const tn_session *session, const tn_run_spec *spec);
+
+/* Borrows the feeds. Gives the caller a reference to each result, or on failure none. A timeout of
+ * zero is the session's. */
+tn_status *tn_session_run(tn_session *session, const tn_run_spec *spec, int64_t timeout_ms,
+                          tn_tensor **feeds, tn_tensor **results);
+
+/* Runs a spec that fetches nothing and will not come again: unoptimized, and keeping no plan. */
+tn_status *tn_session_run_once(tn_session *session, const tn_run_spec *spec, tn_tensor **feeds);
+
+#endif
