@@ -14,7 +14,6 @@ enum {
   PANEL_WIDTH = PANEL_VECTORS * VEC_LANES,
   /* A tile of few rows spans several panels, so that 8 or more sums hide the latency of an FMA. */
   WIDEST_TILE = 8,
-  UNROLLED_DEPTH = 2, /* At 4, GCC 12 spills a sum. */
 };
 
 /* The rows of a tile, and the columns that it is to sweep. */
@@ -25,6 +24,7 @@ typedef struct tile {
   int64_t end_column;
   uintptr_t prefetch; /* Not a pointer, since it may run past the weights. */
   uintptr_t prefetch_step;
+  float ceiling; /* ReLU6's. As a constant, it would be kept in a register that the sums need. */
 } tile;
 
 /* A tile's size. The rows and vectors are constants wherever this is used, as are the lanes unless
@@ -91,17 +91,12 @@ TN_INLINE void accumulate(extent size, const tile *t, const float *panel, tile_s
   uintptr_t prefetch = t->prefetch;
   for (int64_t s = 0; s < block->segment_count; s++) {
     const float *weights = panel + block->segments[s].depth * depth_stride;
-    int64_t k = block->segments[s].input;
-    const int64_t end = k + block->segment_length;
-    for (; k + UNROLLED_DEPTH <= end && !size.is_edge; k += UNROLLED_DEPTH) {
+    const int64_t first = block->segments[s].input;
+    const int64_t end = first + block->segment_length;
+    /* Unrolled, this gains little, and GCC 12 spills sums, which halves the speed. */
+    for (int64_t k = first; k < end; k++, weights += depth_stride) {
       __builtin_prefetch((const void *)prefetch, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
       prefetch += t->prefetch_step;
-      TN_UNROLL
-      for (int i = 0; i < UNROLLED_DEPTH; i++, weights += depth_stride) {
-        add_products(size, inputs, k + i, weights, panel_stride, sums);
-      }
-    }
-    for (; k < end; k++, weights += depth_stride) {
       add_products(size, inputs, k, weights, panel_stride, sums);
     }
   }
@@ -129,7 +124,7 @@ TN_INLINE void finish_sums(extent size, const tile *t, int64_t column, tile_sums
     }
   }
   if (block->clamp != TN_ACTIVATION_NONE) bound_sums(size, vec_max, 0, sums);
-  if (block->clamp == TN_ACTIVATION_RELU6) bound_sums(size, vec_min, 6, sums);
+  if (block->clamp == TN_ACTIVATION_RELU6) bound_sums(size, vec_min, t->ceiling, sums);
   float *output = block->output + column;
   TN_UNROLL
   for (int row = 0; row < size.rows; row++) {
@@ -174,50 +169,45 @@ TN_INLINE void sweep_columns(int rows, const tile *t) {
   for (; column + PANEL_WIDTH <= t->end_column; column += PANEL_WIDTH) {
     multiply_tile((extent){rows, PANEL_VECTORS, false, VEC_LANES}, t, column);
   }
-  int64_t rest = t->end_column - column;
+}
+
+TN_INLINE void multiply_edge(int rows, const tile *t) {
+  const int64_t rest = t->end_column % PANEL_WIDTH;
   if (rest > VEC_LANES) {
-    multiply_tile((extent){rows, 2, true, rest - VEC_LANES}, t, column);
-  } else if (rest > 0) {
-    multiply_tile((extent){rows, 1, true, rest}, t, column);
+    multiply_tile((extent){rows, 2, true, rest - VEC_LANES}, t, t->end_column - rest);
+  } else {
+    multiply_tile((extent){rows, 1, true, rest}, t, t->end_column - rest);
   }
 }
 
-/* One function for each height, so that each has the registers to itself. */
+/* Each height has functions of its own, so that each inner loop has the registers to itself. */
+#define DEFINE_HEIGHT(rows)                         \
+  static void sweep_columns_##rows(const tile *t) { \
+    sweep_columns(rows, t);                         \
+  }                                                 \
+  static void multiply_edge_##rows(const tile *t) { \
+    multiply_edge(rows, t);                         \
+  }
 
-static void sweep_1_row(const tile *t) {
-  sweep_columns(1, t);
-}
-
-static void sweep_2_rows(const tile *t) {
-  sweep_columns(2, t);
-}
-
-static void sweep_3_rows(const tile *t) {
-  sweep_columns(3, t);
-}
-
-static void sweep_4_rows(const tile *t) {
-  sweep_columns(4, t);
-}
-
-static void sweep_5_rows(const tile *t) {
-  sweep_columns(5, t);
-}
-
-static void sweep_6_rows(const tile *t) {
-  sweep_columns(6, t);
-}
-
+DEFINE_HEIGHT(1)
+DEFINE_HEIGHT(2)
+DEFINE_HEIGHT(3)
+DEFINE_HEIGHT(4)
+DEFINE_HEIGHT(5)
+DEFINE_HEIGHT(6)
 #if VEC_REGISTERS > 16
-static void sweep_7_rows(const tile *t) {
-  sweep_columns(7, t);
-}
+DEFINE_HEIGHT(7)
 #endif
 
-static void (*const sweeps[TILE_ROWS])(const tile *t) = {
-    sweep_1_row,  sweep_2_rows, sweep_3_rows, sweep_4_rows, sweep_5_rows, sweep_6_rows,
+static const struct {
+  void (*sweep_columns)(const tile *t);
+  void (*multiply_edge)(const tile *t);
+} heights[TILE_ROWS] = {
+    {sweep_columns_1, multiply_edge_1}, {sweep_columns_2, multiply_edge_2},
+    {sweep_columns_3, multiply_edge_3}, {sweep_columns_4, multiply_edge_4},
+    {sweep_columns_5, multiply_edge_5}, {sweep_columns_6, multiply_edge_6},
 #if VEC_REGISTERS > 16
-    sweep_7_rows,
+    {sweep_columns_7, multiply_edge_7},
 #endif
 };
 
@@ -230,22 +220,24 @@ static void sweep_rows(tile *t, uintptr_t share) {
     int height = rest <= TILE_ROWS ? rest : TILE_ROWS;
     if (rest > TILE_ROWS && rest < 2 * TILE_ROWS) height = (rest + 1) / 2;
     if (rest > 2 * TILE_ROWS && rest < 3 * TILE_ROWS) height = (rest + 2) / 3;
-    sweeps[height - 1](t);
+    heights[height - 1].sweep_columns(t);
+    if (t->end_column % PANEL_WIDTH != 0) heights[height - 1].multiply_edge(t);
     t->first_row += height;
   }
 }
 
 static void multiply(const tn_gemm_block *block) {
-  tile t = {.block = block, .end_column = block->columns, .prefetch = (uintptr_t)block};
+  tile t = {
+      .block = block, .end_column = block->columns, .prefetch = (uintptr_t)block, .ceiling = 6};
   if (!block->streams_weights || block->rows <= TILE_ROWS) {
     sweep_rows(&t, 0);
     return;
   }
   const tn_panels *weights = &block->weights;
   const unsigned tiles = (unsigned)tn_divide_up(block->rows, TILE_ROWS);
-  const unsigned unrolled_bytes = sizeof(float[UNROLLED_DEPTH][PANEL_WIDTH]);
-  const int64_t turns = block->segment_count * (block->segment_length / UNROLLED_DEPTH);
-  t.prefetch_step = (unrolled_bytes + tiles - 1) / tiles;
+  const unsigned row_bytes = sizeof(float[PANEL_WIDTH]);
+  const int64_t turns = block->segment_count * block->segment_length;
+  t.prefetch_step = (row_bytes + tiles - 1) / tiles;
   const float *panel = weights->data;
   for (; t.first_column < block->columns; t.first_column = t.end_column) {
     t.end_column = tn_min(t.first_column + PANEL_WIDTH, block->columns);
