@@ -23,7 +23,10 @@ static void NAME(multiply_no_nan)(const void *left, const void *right, void *out
   const T *a = left, *b = right;
   T *y = output;
 #pragma omp simd
-  for (int64_t i = 0; i < count; i++) y[i] = b[i] == 0 ? 0 : NAME(times)(a[i], b[i]);
+  for (int64_t i = 0; i < count; i++) {
+    const T product = NAME(times)(a[i], b[i]);
+    y[i] = b[i] == 0 ? 0 : product;
+  }
 }
 
 #endif

@@ -27,14 +27,14 @@ static void join_floats(void *context, const tn_runs *runs) {
   (void)context;
   const float *real = runs->operands[0], *imaginary = runs->operands[1];
   float complex *z = runs->output;
-  for (int64_t i = 0; i < runs->count; i++) z[i] = CMPLXF(real[i], imaginary[i]);
+  for (int64_t i = 0; i < runs->count; i++) z[i] = __builtin_complex(real[i], imaginary[i]);
 }
 
 static void join_doubles(void *context, const tn_runs *runs) {
   (void)context;
   const double *real = runs->operands[0], *imaginary = runs->operands[1];
   double complex *z = runs->output;
-  for (int64_t i = 0; i < runs->count; i++) z[i] = CMPLX(real[i], imaginary[i]);
+  for (int64_t i = 0; i < runs->count; i++) z[i] = __builtin_complex(real[i], imaginary[i]);
 }
 
 static tn_status *join_run(tn_call *c) {

@@ -37,14 +37,20 @@ static void NAME(divide_no_nan)(const void *left, const void *right, void *outpu
   const T *a = left, *b = right;
   T *y = output;
 #pragma omp simd
-  for (int64_t i = 0; i < count; i++) y[i] = b[i] == 0 ? 0 : a[i] / b[i];
+  for (int64_t i = 0; i < count; i++) {
+    const T quotient = a[i] / b[i];
+    y[i] = b[i] == 0 ? 0 : quotient;
+  }
 }
 
 static void NAME(xdivy)(const void *left, const void *right, void *output, int64_t count) {
   const T *a = left, *b = right;
   T *y = output;
 #pragma omp simd
-  for (int64_t i = 0; i < count; i++) y[i] = a[i] == 0 ? 0 : a[i] / b[i];
+  for (int64_t i = 0; i < count; i++) {
+    const T quotient = a[i] / b[i];
+    y[i] = a[i] == 0 ? 0 : quotient;
+  }
 }
 
 #endif

@@ -11,14 +11,14 @@
 /* This and complex_log1p keep their precision near zero. */
 static double complex complex_expm1(double complex z) {
   const double half_sine = sin(cimag(z) / 2);
-  return CMPLX(expm1(creal(z)) * cos(cimag(z)) - 2 * half_sine * half_sine,
-               exp(creal(z)) * sin(cimag(z)));
+  return __builtin_complex(expm1(creal(z)) * cos(cimag(z)) - 2 * half_sine * half_sine,
+                           exp(creal(z)) * sin(cimag(z)));
 }
 
 static double complex complex_log1p(double complex z) {
   const double x = creal(z), y = cimag(z);
   if (!(cabs(z) < 0.5)) return clog(1 + z);
-  return CMPLX(log1p(x * (2 + x) + y * y) / 2, atan2(y, 1 + x));
+  return __builtin_complex(log1p(x * (2 + x) + y * y) / 2, atan2(y, 1 + x));
 }
 
 static void expm1_floats(const void *input, void *output, int64_t count) {

@@ -52,7 +52,7 @@ static void NAME(sign)(const void *input, void *output, int64_t count) {
 /* To the nearest whole number, ties to even. Adding the least number that has no fraction does the
  * rounding, in a form that every instruction set can vectorise. */
 static inline T NAME(nearest)(T x) {
-  const T whole = sizeof(T) == sizeof(float) ? 0x1p23 : 0x1p52;
+  const T whole = _Generic(x, float : 0x1p23F, default : 0x1p52);
   const T magnitude = fabs(x);
   return copysign(magnitude < whole ? (magnitude + whole) - whole : magnitude, x);
 }
