@@ -1,10 +1,8 @@
 # The tenon command sees only the public headers. It links the static library, so that it runs from
 # wherever it is copied to.
 file(GLOB TENON_CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
-if(TENON_CLI_SOURCES)
 add_executable(tenon ${TENON_CLI_SOURCES})
 target_link_libraries(tenon PRIVATE tensorflow_static)
-endif()
 
 # The benchmarks' stopwatch, which loads the library that it times.
 add_executable(timeit EXCLUDE_FROM_ALL tools/timeit.c)
