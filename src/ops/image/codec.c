@@ -133,10 +133,9 @@ static tn_status *encode_png_run(tn_call *c) {
   int64_t compression = tn_attr_int(tn_call_attrs(c), "compression");
   if (compression < -1 || compression > 9) return tn_invalid("compression must be from -1 to 9");
   tn_shape batch = images->shape, one = tn_scalar_shape;
-  if (batch.rank < 3 || images->count == 0 || batch.dims[batch.rank - 1] > 4) {
-    return tn_invalid(
-        "pictures must not be empty, and have shape [..., height, width, 1 to 4], not %s",
-        tn_shape_text(&batch).text);
+  if (batch.rank < 3 || batch.dims[batch.rank - 1] < 1 || batch.dims[batch.rank - 1] > 4) {
+    return tn_invalid("pictures must have shape [..., height, width, 1 to 4], not %s",
+                      tn_shape_text(&batch).text);
   }
   TN_TRY(tn_shape_extend(&one, &images->shape, batch.rank - 3, batch.rank));
   batch.rank -= 3;

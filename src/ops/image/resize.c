@@ -232,7 +232,7 @@ static tn_status *resize_run(tn_call *c) {
   return NULL;
 }
 
-/* Adds one pixel's gradient to a pixel that it was made from. Weights apply in floats. */
+/* Adds one pixel's gradient to a pixel that it was made from. */
 static void spread(const resizing *job, int64_t from, int64_t to, float down, float across) {
   if (job->out->dtype == TN_FLOAT) {
     add_scaled((const float *)job->in->data + from, down * across, job->channels,
@@ -241,8 +241,9 @@ static void spread(const resizing *job, int64_t from, int64_t to, float down, fl
   }
   double *sums = (double *)job->out->data + to;
   for (int64_t i = 0; i < job->channels; i++) {
-    sums[i] += job->in->dtype == TN_FLOAT ? ((const float *)job->in->data)[from + i] * down * across
-                                          : ((const double *)job->in->data)[from + i];
+    sums[i] += job->in->dtype == TN_FLOAT
+                   ? ((const float *)job->in->data)[from + i] * down * across
+                   : ((const double *)job->in->data)[from + i] * down * across;
   }
 }
 
@@ -305,6 +306,10 @@ static tn_status *filter_grad_run(tn_call *c) {
   shape.dims[HEIGHT] = original->shape.dims[HEIGHT];
   shape.dims[WIDTH] = original->shape.dims[WIDTH];
   tn_dtype dtype = original->dtype;
+  /* TensorFlow weighs a bicubic gradient in the result's dtype, and a bilinear one in floats. */
+  if (((const tn_sampling *)tn_state(c))->filter == TN_FILTER_BICUBIC) {
+    TN_TRY(tn_converted(c, gradient, dtype, &gradient));
+  }
   return output_spread(c, gradient, dtype == TN_DOUBLE ? TN_DOUBLE : TN_FLOAT, dtype, &shape);
 }
 

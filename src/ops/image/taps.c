@@ -84,7 +84,7 @@ tn_status *tn_taps_make(tn_call *c, const tn_sampling *how, int64_t source_lengt
       [TN_FILTER_BICUBIC] = bicubic_taps,
       [TN_FILTER_AREA] = area_taps,
   };
-  int64_t shortening = how->align_corners && resized_length > 1;
+  int64_t shortening = how->align_corners && source_length > 1 && resized_length > 1;
   taps->scale = (float)(source_length - shortening) / (float)(resized_length - shortening);
   /* Areas tile the axis up to the end of the last, and two neighbours share at most one pixel. */
   int64_t most = 4 * resized_length;

@@ -61,14 +61,16 @@ typedef struct join_plan {
   tn_shape result;
 } join_plan;
 
+/* TensorFlow's kernel is stricter than its shape function, and has other codes. */
 static tn_status *plan_join(const tn_shape *shape, const tn_tensor *axes, bool keep_dims,
-                            bool may_repeat, join_plan *plan) {
+                            bool is_running, join_plan *plan) {
   bool is_joined[TN_MAX_RANK] = {false};
   *plan = (join_plan){.result = *shape};
   for (int64_t i = 0; i < axes->count; i++) {
     int axis;
-    TN_TRY(tn_resolve_axis(tn_tensor_int(axes, i), shape->rank, &axis));
-    if (is_joined[axis] && !may_repeat) return tn_invalid("axis %d is listed twice", axis);
+    tn_status *err = tn_resolve_axis(tn_tensor_int(axes, i), shape->rank, &axis);
+    if (err) return is_running ? tn_recode(err, TN_OUT_OF_RANGE) : err;
+    if (is_joined[axis] && is_running) return tn_invalid("axis %d is listed twice", axis);
     if (!is_joined[axis]) plan->joined.axes[plan->joined.count++] = axis;
     is_joined[axis] = true;
   }
@@ -102,7 +104,7 @@ static tn_status *reduce_join_shape(tn_infer *c) {
   bool keep_dims = tn_attr_bool(c->attrs, "keep_dims");
   if (shape->rank == TN_UNKNOWN_RANK || (!axes && !keep_dims)) return NULL;
   join_plan plan;
-  TN_TRY(axes ? plan_join(shape, axes, keep_dims, true, &plan)
+  TN_TRY(axes ? plan_join(shape, axes, keep_dims, false, &plan)
               : tn_shape_of_unknown_dims(shape->rank, &plan.result));
   return tn_infer_set(c, 0, &plan.result);
 }
@@ -111,7 +113,7 @@ static tn_status *reduce_join_run(tn_call *c) {
   const tn_tensor *input = tn_input(c, 0);
   join_plan plan;
   bool keep_dims = tn_attr_bool(tn_call_attrs(c), "keep_dims");
-  TN_TRY(plan_join(&input->shape, tn_input(c, 1), keep_dims, false, &plan));
+  TN_TRY(plan_join(&input->shape, tn_input(c, 1), keep_dims, true, &plan));
   tn_tensor *output;
   TN_TRY(tn_output(c, 0, TN_STRING, &plan.result, &output));
   if (input->count == 0) return NULL;

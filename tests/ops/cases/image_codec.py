@@ -132,8 +132,9 @@ for channels in (1, 2, 3, 4):
         case("EncodePng", rand((6, 7, channels), t, 0, 256))
 case("EncodePng", rand((2, 3, 4, 5, 3), u8), compression=9, feed="all")
 case("EncodePng", np.asarray(picture("RGB")), compression=0)
+case("EncodePng", rand((0, 2, 2, 3), u8))
 case("EncodePng", rand((2, 2, 3), u8), compression=10, fails=True)
-for shape in ((2, 2), (2, 2, 5), (0, 2, 3)):
+for shape in ((2, 2), (2, 2, 5), (2, 2, 0), (0, 2, 3)):
     case("EncodePng", rand(shape, u8), fails=True)
 
 for attrs in (

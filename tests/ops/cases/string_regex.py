@@ -6,8 +6,7 @@ TEXTS = ["", "a", "abc", "aaa", "ab\n", "a\nb\n", "a b\tc\vd", "s3://bucket/x", 
 TEXTS += ["é€😀", "ΑβΓ ͂", "K\u212aſ", "[a]^.\\", "x\0y", "\r\n\u0085", "\u0378", "12.5e3"]
 STRINGS = array([t.encode() for t in TEXTS] + [b"a\xffb", b"\xe2\x82", b"\x80a\n"], string)
 
-PATTERNS = (
-    r"""
+PATTERNS = r"""
 ^s3://.* a a* a*? a+b? (a|ab)(c|bcd)? (a)|(b) .* (?s).* . ^ $ ^a b$ (?m)^ (?m)$ (?m)^.$ \A. .\z
 (?m)\A.|.\z \b \w+\b ^* \b+a \s \S+ [\s] [^\S] \d+\.\d* \D \W [^\W\d] [\D] \v a{2} a{1,} a{1,2}?
 a{,2} a{01} a{ x{0} { } ] (a{10}){100} (?U)a+ (?U)a+? (?i)k (?i)[r-t] (?i)É (?i:a)B a(?i)B|C
@@ -17,8 +16,6 @@ a{,2} a{01} a{ x{0} { } ] (a{10}){100} (?U)a+ (?U)a+? (?i)k (?i)[r-t] (?i)É (?i
 \PC [^\pL\pN] \x61 \x{20ac} \141 \0 \12 \_ \. \\ \Q.\E \Q[a]^ \Qa\E+ \Q\E é+ [é-€] (a*)* (a*)+
 (a|b)*c \x{d800} #a
 """
-    + ["", "a b", "\n"]
-)
 
 for pattern in [*PATTERNS.split(), "", "a b", "\n"]:
     case("RegexFullMatch", STRINGS, pattern)
