@@ -129,15 +129,21 @@ static bool at_class_escape(const translator *t) {
          strchr("dDsSwWpP", t->rest.data[1]);
 }
 
-/* Such an escape, as items of a class. RE2's white space has no vertical tab. */
+/* Such an escape, as items of a class. RE2's white space has no vertical tab; and when it ignores
+ * case, the long s and the kelvin sign are word characters, as forms of s and k. */
 static tn_status *class_escape(translator *t) {
   char letter = t->rest.data[1];
+  bool ignores_case = t->groups[t->depth].ignores_case;
   skip(t, 2);
   if (letter == 'p' || letter == 'P') return unicode_class(t, letter == 'P');
   if (letter == 's') {
     emit(t, "\\t\\n\\f\\r\\x20");
   } else if (letter == 'S') {
     emit(t, "\\x00-\\x08\\x0b\\x0e-\\x1f\\x21-\\x{10ffff}");
+  } else if (letter == 'w' && ignores_case) {
+    emit(t, "\\w\\x{17f}\\x{212a}");
+  } else if (letter == 'W' && ignores_case) {
+    emit(t, "\\x00-/:-@\\x5b-\\x5e`\\x7b-\\x{17e}\\x{180}-\\x{2129}\\x{212b}-\\x{10ffff}");
   } else {
     tn_bytes_printf(t->out, "\\%c", letter);
   }

@@ -14,7 +14,7 @@ a{,2} a{01} a{ x{0} { } ] (a{10}){100} (?U)a+ (?U)a+? (?i)k (?i)[r-t] (?i)É (?i
 []a] [^]a] [a-] [-a] [a-c-e] [\d-z] [[a] [a\]] [\x41-\x{5a}] [[:alpha:]]+ [[:^alpha:]]
 [[:space:][:punct:]] [[:word:]] [:a:] [[:a] \pL \PL \p{Lu} \p{^Lu} \P{^Lu} \p{Greek}+ \p{Any} \pC
 \PC [^\pL\pN] \x61 \x{20ac} \141 \0 \12 \_ \. \\ \Q.\E \Q[a]^ \Qa\E+ \Q\E é+ [é-€] (a*)* (a*)+
-(a|b)*c \x{d800} #a
+(a|b)*c \x{d800} #a (?i)\W (?i)[^\W] (?i)[^\w]
 """
 
 for pattern in [*PATTERNS.split(), "", "a b", "\n"]:
