@@ -52,6 +52,11 @@ tn_status *tn_tensor_view(tn_recycler *recycler, const tn_tensor *base, int64_t 
 tn_status *tn_tensor_wrap(tn_dtype dtype, const tn_shape *shape, void *data, tn_object *keeper,
                           tn_tensor **out);
 
+/* What tn_tensor_wrap was given; NULL for a tensor that it did not make. */
+static inline tn_object *tn_tensor_keeper(const tn_tensor *tensor) {
+  return tensor->data ? tensor->keeper : NULL;
+}
+
 /* A tensor whose elements stay with `origin`, which is retained, until tn_tensor_load. */
 tn_status *tn_tensor_new_stored(tn_dtype dtype, const tn_shape *shape, tn_object *origin,
                                 tn_tensor **out);

@@ -1,0 +1,151 @@
+/* One step of an optimizer. The inputs are variables, and then a gradient among scalars. */
+#include <tgmath.h>
+
+#include "base/integer.h"
+#include "ops/state/access.h"
+#include "tensor/convert.h"
+#include "tensor/elementwise.h"
+
+enum { MAX_SCALARS = 6, TILE = 512 };
+
+typedef struct step_operands {
+  void *variables[TN_MAX_UPDATED];
+  const void *gradient;
+  const void *scalars; /* In the order of the inputs. */
+  bool is_nesterov;
+} step_operands;
+
+typedef void step_loop(const step_operands *step, int64_t count);
+
+#define LOOPS "ops/state/optimizer_steps.inc"
+#include "tensor/each_loop_type.inc"
+
+typedef struct optimizer {
+  int variable_count;
+  int gradient_input;
+  step_loop *loops[TN_LOOP_TYPES];
+} optimizer;
+
+static const optimizer descent = {1, 2, {TN_FLOAT_LOOPS(descent), TN_COMPLEX_LOOPS(descent)}};
+static const optimizer momentum = {2, 3, {TN_FLOAT_LOOPS(momentum), TN_COMPLEX_LOOPS(momentum)}};
+static const optimizer adam = {3, 9, {TN_FLOAT_LOOPS(adam), TN_COMPLEX_LOOPS(adam)}};
+
+static tn_status *infer_step(tn_infer *c, const optimizer *method) {
+  tn_shape shape = *tn_infer_input(c, method->gradient_input);
+  for (int i = 0; i < c->input_count; i++) {
+    if (i < method->variable_count) {
+      TN_TRY(tn_shape_merge(&shape, tn_infer_variable(c, i)));
+    } else if (i != method->gradient_input) {
+      TN_TRY(tn_infer_check_rank(c, i, 0, 0));
+    }
+  }
+  return tn_infer_set_ref(c, &shape);
+}
+
+static tn_status *descent_shape(tn_infer *c) {
+  return infer_step(c, &descent);
+}
+
+static tn_status *momentum_shape(tn_infer *c) {
+  return infer_step(c, &momentum);
+}
+
+static tn_status *adam_shape(tn_infer *c) {
+  return infer_step(c, &adam);
+}
+
+typedef struct step_job {
+  step_loop *loop;
+  tn_tensor *const *variables;
+  int variable_count;
+  const tn_tensor *gradient;
+  double _Complex scalars[MAX_SCALARS]; /* Room for those of any working dtype. */
+  bool is_nesterov;
+} step_job;
+
+static void step_range(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const step_job *job = context;
+  step_operands step = {{NULL}, tn_tensor_at(job->gradient, begin), job->scalars, job->is_nesterov};
+  for (int i = 0; i < job->variable_count; i++) {
+    step.variables[i] = tn_tensor_at(job->variables[i], begin);
+  }
+  job->loop(&step, end - begin);
+}
+
+static void step_range_of_halves(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const step_job *job = context;
+  tn_dtype dtype = job->gradient->dtype;
+  float gradient[TILE];
+  float tiles[TN_MAX_UPDATED][TILE];
+  step_operands step = {{tiles[0], tiles[1], tiles[2]}, gradient, job->scalars, job->is_nesterov};
+  for (int64_t first = begin; first < end; first += TILE) {
+    int64_t count = tn_min(TILE, end - first);
+    tn_convert(dtype, tn_tensor_at(job->gradient, first), TN_FLOAT, gradient, count);
+    for (int i = 0; i < job->variable_count; i++) {
+      tn_convert(dtype, tn_tensor_at(job->variables[i], first), TN_FLOAT, tiles[i], count);
+    }
+    job->loop(&step, count);
+    for (int i = 0; i < job->variable_count; i++) {
+      tn_convert(TN_FLOAT, tiles[i], dtype, tn_tensor_at(job->variables[i], first), count);
+    }
+  }
+}
+
+static tn_status *collect_scalars(tn_call *c, const optimizer *method, tn_dtype working,
+                                  char *next) {
+  for (int i = method->variable_count; i < c->input_count; i++) {
+    if (i == method->gradient_input) continue;
+    const tn_tensor *scalar;
+    TN_TRY(tn_input_ranked(c, i, 0, "an optimizer's coefficient", &scalar));
+    tn_convert(scalar->dtype, scalar->data, working, next, 1);
+    next += tn_dtype_size(working);
+  }
+  return NULL;
+}
+
+static tn_status *take_step(tn_call *c, tn_tensor *const *values) {
+  const optimizer *method = tn_variant(c);
+  const tn_tensor *gradient = tn_input(c, method->gradient_input);
+  for (int i = 0; i < method->variable_count; i++) {
+    if (tn_shape_equal(&values[i]->shape, &gradient->shape)) continue;
+    return tn_invalid("the variable at input %d has shape %s, but the gradient has shape %s", i,
+                      tn_shape_text(&values[i]->shape).text, tn_shape_text(&gradient->shape).text);
+  }
+  step_job job = {
+      .loop = method->loops[tn_loop_type_of(gradient->dtype)],
+      .variables = values,
+      .variable_count = method->variable_count,
+      .gradient = gradient,
+      .is_nesterov = tn_attr_bool(tn_call_attrs(c), "use_nesterov"),
+  };
+  tn_dtype working = tn_working_dtype(gradient->dtype);
+  TN_TRY(collect_scalars(c, method, working, (char *)job.scalars));
+  tn_parallel_for(c->threads, gradient->count, tn_grain_for(0.4 * method->variable_count),
+                  working == gradient->dtype ? step_range : step_range_of_halves, &job);
+  return NULL;
+}
+
+static tn_status *step_run(tn_call *c) {
+  const optimizer *method = tn_variant(c);
+  tn_dtype dtype = tn_input(c, method->gradient_input)->dtype;
+  TN_TRY(tn_update_input_variables(c, method->variable_count, dtype, take_step));
+  return tn_pass_ref_on(c);
+}
+
+#define OPTIMIZER_OP(op_name, method, shape_function)                                  \
+  {                                                                                    \
+    .name = (op_name), .types = TN_FLOATS | TN_COMPLEXES, .flags = TN_WRITES_VARIABLE, \
+    .variant = &(method), .shape = (shape_function), .run = step_run                   \
+  }
+
+const tn_op tn_optimizer_ops[] = {
+    OPTIMIZER_OP("ApplyGradientDescent", descent, descent_shape),
+    OPTIMIZER_OP("ApplyMomentum", momentum, momentum_shape),
+    OPTIMIZER_OP("ApplyAdam", adam, adam_shape),
+    OPTIMIZER_OP("ResourceApplyGradientDescent", descent, descent_shape),
+    OPTIMIZER_OP("ResourceApplyMomentum", momentum, momentum_shape),
+    OPTIMIZER_OP("ResourceApplyAdam", adam, adam_shape),
+    {0},
+};
