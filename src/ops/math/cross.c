@@ -22,7 +22,8 @@ static tn_status *cross_shape(tn_infer *c) {
 static tn_status *cross_run(tn_call *c) {
   static tn_binary_loop *const loops[TN_LOOP_TYPES] = {TN_REAL_LOOPS(cross)};
   TN_TRY(tn_check_same_shapes(c));
-  TN_TRY(check_vectors(&tn_input(c, 0)->shape));
+  tn_status *err = check_vectors(&tn_input(c, 0)->shape);
+  if (err) return tn_input(c, 0)->shape.rank > 0 ? tn_recode(err, TN_FAILED_PRECONDITION) : err;
   const tn_dtype dtype = tn_input(c, 0)->dtype, working = tn_working_dtype(dtype);
   const tn_tensor *a, *b;
   tn_tensor *product;

@@ -21,8 +21,11 @@ static const tn_binary divide_no_nan = {
 static const tn_binary xdivy = {.loops = {TN_FLOAT_LOOPS(xdivy), TN_COMPLEX_LOOPS(xdivy)}};
 
 static tn_status *divide_run(tn_call *c) {
-  if (tn_input(c, 0)->count > 0) TN_TRY(tn_check_divisors(tn_input(c, 1)));
-  return tn_binary_run(c);
+  tn_status *err = tn_input(c, 0)->count > 0 ? tn_check_divisors(tn_input(c, 1)) : NULL;
+  if (!err) return tn_binary_run(c);
+  /* The reference has another code for TruncateDiv and TruncateMod. */
+  const bool is_truncating = tn_str_starts_with(tn_str_of(c->kernel->op->name), "Truncate");
+  return is_truncating ? tn_recode(err, TN_INTERNAL) : err;
 }
 
 /* A quotient of floats is first rounded to their dtype, and only then to a whole number. */

@@ -14,7 +14,7 @@ static tn_status *dense_bincount_shape(tn_infer *c) {
   int64_t size;
   TN_TRY(tn_infer_count(c, 1, "size", &size));
   const tn_shape *input = tn_infer_input(c, 0);
-  if (size == TN_UNKNOWN_DIM || input->rank == TN_UNKNOWN_RANK) return NULL;
+  if (input->rank == TN_UNKNOWN_RANK) return NULL;
   return tn_infer_set(c, 0, input->rank == 2 ? TN_SHAPE(input->dims[0], size) : TN_SHAPE(size));
 }
 

@@ -7,11 +7,6 @@
 #define LOOPS "ops/math/power.inc"
 #include "tensor/each_loop_type.inc"
 
-static double complex complex_power(double complex base, double complex exponent) {
-  if (exponent == 0) return 1;
-  return base == 0 && creal(exponent) > 0 ? 0 : cpow(base, exponent);
-}
-
 static tn_status *check_exponents(const tn_tensor *exponents) {
   for (int64_t i = 0; i < exponents->count; i++) {
     const int64_t exponent = tn_tensor_int(exponents, i);
@@ -31,7 +26,7 @@ static tn_status *power_run(tn_call *c) {
   static const tn_unary cube = {.loops = {TN_FLOAT_LOOPS(cube)}};
   static const tn_binary power = {
       .loops = {[TN_I32] = power_i32, [TN_I64] = power_i64, TN_FLOAT_LOOPS(power)},
-      .of_complex = complex_power,
+      .of_complex = cpow,
       .nanoseconds = 8};
   const tn_tensor *base = tn_input(c, 0), *exponent = tn_input(c, 1);
   if (tn_dtype_in(base->dtype, TN_SIGNED) && base->count > 0) TN_TRY(check_exponents(exponent));

@@ -91,7 +91,10 @@ static tn_status *mean_run(tn_call *c) {
   TN_TRY(sum_terms(c, terms, &sum));
   const int64_t terms_per_sum = x->count / tn_max(sum->count, 1);
   TN_TRY(tn_temporary_number(c, wide, (double)terms_per_sum, &count));
-  tn_map_binary(c->threads, &tn_divide, sum, count, sum);
+  /* The mean of nothing is NaN for real floats only. */
+  if (x->count > 0 || tn_dtype_in(wide, TN_FLOATS)) {
+    tn_map_binary(c->threads, &tn_divide, sum, count, sum);
+  }
   return tn_output_converted(c, sum, x->dtype);
 }
 

@@ -235,4 +235,5 @@ for t in REALS:
 case("Cross", rand((2, 2, 3), f64), rand((2, 2, 3), f64), grad=True)
 case("Cross", rand((0, 3)), rand((0, 3)))
 case("Cross", rand(2), rand(2), fails=True)
+case("Cross", 1.0, 1.0, fails=True)
 case("Cross", rand((2, 3)), rand(3), fails=True)

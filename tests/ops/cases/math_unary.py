@@ -109,8 +109,9 @@ for t in FLOATS:
 for op in ("Floor", "Ceil", "Rint", "Round"):
     case(op, array([8388607.5, -8388607.5, 8388609, 1e20, 0.49999997], f32), exact=True)
     case(op, array([2.0**52 - 0.5, 0.5 - 2.0**52, 2.0**52 + 1, 2.5], f64), exact=True)
+# TensorFlow's kernel turns every integer into zero, and tf.round avoids it; Tenon keeps them.
 for t in (i32, i64):
-    case("Round", special(t))
+    case("Round", special(t), values=False)
 
 for t in INTS:
     for op in ("Invert", "PopulationCount"):
