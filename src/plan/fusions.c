@@ -1,3 +1,4 @@
+#include "plan/fuse.h"
 #include "plan/passes.h"
 
-tn_ir_pass *const tn_fusion_passes[] = {NULL};
+tn_ir_pass *const tn_fusion_passes[] = {tn_fuse_activations, tn_fuse_padding, tn_fuse_layers, NULL};

@@ -15,8 +15,7 @@
  *   has_residual        a bool
  *   activation, alpha   as compute/activation.h spells them
  *
- * _Activate(x) applies an activation alone. _BatchNormSteps(scale, offset, mean, variance), with
- * the attr `epsilon`, gives the factor and then the addend that inference amounts to. */
+ * _Activate(x) applies an activation alone. */
 #ifndef TENON_OPS_DENSE_LAYER_H
 #define TENON_OPS_DENSE_LAYER_H
 
@@ -31,7 +30,7 @@ typedef enum tn_layer_step {
   TN_STEP_DIVIDE,
 } tn_layer_step;
 
-enum { TN_MOST_LAYER_STEPS = 8 };
+enum { TN_MOST_LAYER_STEPS = 12 };
 
 typedef enum tn_layer_kind {
   TN_LAYER_NONE,
@@ -56,6 +55,9 @@ typedef struct tn_layer_form {
 
 /* The kind is TN_LAYER_NONE for an op, or for attrs, that cannot be fused. */
 tn_layer_form tn_layer_form_of(tn_str op_name, tn_attrs attrs);
+
+/* Whether weights that were prepared for one form serve the other. */
+bool tn_layer_forms_pack_alike(const tn_layer_form *a, const tn_layer_form *b);
 
 /* What _PrepareLayer makes. */
 typedef struct tn_layer {

@@ -68,6 +68,13 @@ tn_layer_form tn_layer_form_of(tn_str op_name, tn_attrs attrs) {
   return (tn_layer_form){.kind = TN_LAYER_NONE};
 }
 
+bool tn_layer_forms_pack_alike(const tn_layer_form *a, const tn_layer_form *b) {
+  return a->kind == b->kind && a->summed_axes == b->summed_axes &&
+         a->weights_rank == b->weights_rank && a->is_transposed == b->is_transposed &&
+         memcmp(a->window.strides, b->window.strides, sizeof a->window.strides) == 0 &&
+         memcmp(a->window.dilations, b->window.dilations, sizeof a->window.dilations) == 0;
+}
+
 static bool swaps_last_axes(const tn_layer_form *form) {
   return form->is_transposed || form->kind == TN_LAYER_TRANSPOSED_CONVOLUTION;
 }
@@ -250,31 +257,7 @@ static tn_status *prepare_layer_run(tn_call *c) {
   return err;
 }
 
-static tn_status *batch_norm_steps_run(tn_call *c) {
-  enum { SCALE, OFFSET, MEAN, VARIANCE, INPUTS };
-  const tn_shape *shape = &tn_input(c, SCALE)->shape;
-  const float *inputs[INPUTS];
-  for (int i = 0; i < INPUTS; i++) {
-    if (shape->rank != 1 || !tn_shape_equal(&tn_input(c, i)->shape, shape)) {
-      return tn_invalid("scale, offset, mean and variance must be vectors of one length");
-    }
-    inputs[i] = tn_input(c, i)->data;
-  }
-  tn_tensor *factors;
-  tn_tensor *addends;
-  TN_TRY(tn_output(c, 0, TN_FLOAT, shape, &factors));
-  TN_TRY(tn_output(c, 1, TN_FLOAT, shape, &addends));
-  const float epsilon = tn_attr_float(tn_call_attrs(c), "epsilon");
-  for (int64_t i = 0; i < factors->count; i++) {
-    const float factor = inputs[SCALE][i] / sqrtf(inputs[VARIANCE][i] + epsilon);
-    ((float *)factors->data)[i] = factor;
-    ((float *)addends->data)[i] = inputs[OFFSET][i] - inputs[MEAN][i] * factor;
-  }
-  return NULL;
-}
-
 const tn_op tn_layer_prepare_ops[] = {
     {.name = "_PrepareLayer", .flags = TN_PURE, .run = prepare_layer_run},
-    {.name = "_BatchNormSteps", .flags = TN_PURE, .run = batch_norm_steps_run},
     {0},
 };

@@ -204,6 +204,17 @@ def two_products_are_added(g):
 
 
 @program
+def weights_are_used_several_times(g):
+    w, bias = weights((6, 6), 6), channel(6)
+    h = g.input(rand((3, 6)))
+    for flip in [False, True, False]:
+        h = g.Tanh(g.BiasAdd(g.MatMul(h, w, transpose_b=flip), bias))
+    g.run(g.Mul(g.MatMul(h, w), bias))
+    x, w = g.input(rand((1, 8, 8, 16))), weights((3, 3, 16, 16), 144)
+    g.run(*[g.Conv2D(x, w, strides=[1, n, n, 1], padding="SAME") for n in (1, 2)])
+
+
+@program
 def weights_follow_their_variables(g):
     w, bias = variable(g, rand((5, 8)), "w"), variable(g, rand(8), "bias")
     y = g.MatMul(rand((3, 5)), g.ReadVariableOp(w, dtype=f32))

@@ -1,0 +1,28 @@
+/* The passes that fuse floating-point ops. They match on structure alone, never on names or sizes.
+ */
+#ifndef TENON_PLAN_FUSE_H
+#define TENON_PLAN_FUSE_H
+
+#include "plan/ir.h"
+
+/* Turns the spellings of swish and of the exact GELU into _Activate. */
+tn_ir_pass tn_fuse_activations;
+
+/* Turns a Pad before a convolution into that convolution's explicit padding. */
+tn_ir_pass tn_fuse_padding;
+
+/* Turns a product with static weights, and what follows it, into the ops of ops/dense/layer.h. */
+tn_ir_pass tn_fuse_layers;
+
+static inline bool tn_ir_is_add(const tn_ir_node *node) {
+  return tn_ir_is(node, "AddV2") || tn_ir_is(node, "Add");
+}
+
+/* Whether a node computes floats in every run, and would die if its first output were replaced. */
+static inline bool tn_ir_is_fusible(tn_ir_node *node) {
+  return node && !node->is_dead && !node->is_static && node->role == TN_ROLE_KERNEL &&
+         node->output_count > 0 && node->outputs[0].dtype == TN_FLOAT &&
+         tn_ir_use_count(tn_ir_result(node)) != INT32_MAX;
+}
+
+#endif

@@ -1,0 +1,113 @@
+/* Swish and GELU are both a constant times x times a gate that is a function of x. Front ends
+ * bracket that product, and scale the gate's argument, in many ways. */
+#include <math.h>
+
+#include "compute/activation.h"
+#include "plan/fuse.h"
+
+enum { MOST_FACTORS = 4, MOST_SCALINGS = 3 };
+
+/* Constants are rounded to floats, and often to seven digits before that. */
+static bool is_near(double value, double wanted) {
+  return fabs(value - wanted) <= 2e-7 * fabs(wanted);
+}
+
+/* Only a constant of rank 0 is sure to leave the shape alone. */
+static bool read_scalar(tn_ir *ir, tn_ir_value value, double *scalar) {
+  const tn_tensor *constant = tn_ir_constant(ir, value);
+  if (!constant || constant->shape.rank != 0) return false;
+  *scalar = tn_tensor_real(constant, 0);
+  return true;
+}
+
+/* For a node of two inputs, one of which is a scalar constant. */
+static bool split_scalar(tn_ir *ir, const tn_ir_node *node, double *scalar, tn_ir_value *other) {
+  for (int side = 0; side < 2; side++) {
+    *other = node->inputs[1 - side];
+    if (read_scalar(ir, node->inputs[side], scalar)) return true;
+  }
+  return false;
+}
+
+static bool is_multiple(tn_ir *ir, tn_ir_value value, tn_ir_value x, double wanted) {
+  double factor = 1;
+  for (int i = 0; i < MOST_SCALINGS && !tn_ir_same(value, x); i++) {
+    const tn_ir_node *node = value.node;
+    double scalar;
+    if (tn_ir_is(node, "Neg")) {
+      factor = -factor;
+      value = node->inputs[0];
+    } else if (tn_ir_is(node, "RealDiv") && read_scalar(ir, node->inputs[1], &scalar)) {
+      factor /= scalar;
+      value = node->inputs[0];
+    } else if (tn_ir_is(node, "Mul") && split_scalar(ir, node, &scalar, &value)) {
+      factor *= scalar;
+    } else {
+      return false;
+    }
+  }
+  return tn_ir_same(value, x) && is_near(factor, wanted);
+}
+
+static bool is_function_of(tn_ir *ir, tn_ir_value value, const char *op_name, tn_ir_value x,
+                           double factor) {
+  return tn_ir_is(value.node, op_name) && tn_ir_use_count(value) == 1 &&
+         is_multiple(ir, value.node->inputs[0], x, factor);
+}
+
+static tn_activation_kind recognize(tn_ir *ir, double constant, tn_ir_value x, tn_ir_value gate) {
+  if (constant == 1 && is_function_of(ir, gate, "Sigmoid", x, 1)) return TN_ACTIVATION_SWISH;
+  if (constant != 0.5) return TN_ACTIVATION_NONE;
+  if (is_function_of(ir, gate, "Erfc", x, -M_SQRT1_2)) return TN_ACTIVATION_GELU;
+  double one;
+  tn_ir_value erf;
+  bool is_gelu = tn_ir_is_add(gate.node) && split_scalar(ir, gate.node, &one, &erf) && one == 1 &&
+                 is_function_of(ir, erf, "Erf", x, M_SQRT1_2);
+  return is_gelu ? TN_ACTIVATION_GELU : TN_ACTIVATION_NONE;
+}
+
+/* Lists the factors of a tree of products, other than the scalars, which go into *constant. */
+static int list_factors(tn_ir *ir, const tn_ir_node *root, tn_ir_value *factors, double *constant) {
+  int count = 0;
+  factors[count++] = root->inputs[0];
+  factors[count++] = root->inputs[1];
+  *constant = 1;
+  for (int i = 0, listed = count; i < count;) {
+    const tn_ir_node *node = factors[i].node;
+    double scalar;
+    if (read_scalar(ir, factors[i], &scalar)) {
+      *constant *= scalar;
+      factors[i] = factors[--count];
+    } else if (tn_ir_is(node, "Mul") && listed < MOST_FACTORS && tn_ir_sole_user(factors[i])) {
+      listed++;
+      factors[i] = node->inputs[0];
+      factors[count++] = node->inputs[1];
+    } else {
+      i++;
+    }
+  }
+  return count;
+}
+
+static tn_status *fuse_product(tn_ir *ir, tn_ir_node *root) {
+  tn_ir_value factors[MOST_FACTORS];
+  double constant;
+  if (list_factors(ir, root, factors, &constant) != 2) return NULL;
+  for (int side = 0; side < 2; side++) {
+    const tn_activation_kind kind = recognize(ir, constant, factors[side], factors[1 - side]);
+    if (kind == TN_ACTIVATION_NONE) continue;
+    tn_ir_value fused;
+    TN_TRY(tn_ir_add(ir, root, "_Activate", TN_IR_VALUES(factors[side]),
+                     TN_ATTRS(tn_int_attr("activation", kind)), TN_FLOAT, &fused));
+    return tn_ir_replace(ir, tn_ir_result(root), fused);
+  }
+  return NULL;
+}
+
+tn_status *tn_fuse_activations(tn_ir *ir) {
+  for (int i = 0, count = ir->node_count; i < count; i++) {
+    tn_ir_node *node = ir->nodes[i];
+    if (tn_ir_is(node, "Mul") && tn_ir_is_fusible(node)) TN_TRY(fuse_product(ir, node));
+  }
+  return NULL;
+}
