@@ -63,7 +63,6 @@ static tn_status *conv2d_input_shape(tn_infer *c) {
   }
   if (spelled.rank != 4) return tn_invalid("input_sizes needs 2 or 4 sizes, not %d", spelled.rank);
   TN_TRY(tn_dim_merge(&spelled.dims[0], shape.dims[0]));
-  if (spelled.dims[channels] == TN_UNKNOWN_DIM) spelled.dims[channels] = filter.dims[2];
   return tn_infer_set(c, 0, &spelled);
 }
 

@@ -208,16 +208,15 @@ static tn_status *convolve_transposed(pass *p) {
 
 static tn_status *convolve_depthwise(pass *p) {
   const tn_layer *layer = p->layer;
-  const tn_attrs attrs = tn_call_attrs(p->call);
+  const tn_attrs own = tn_call_attrs(p->call);
   p->is_complete = layer->folded_steps == p->options->steps->count && !p->residual;
-  if (p->is_complete) {
-    const tn_tensors inputs = TN_TENSORS(p->x, layer->weights, layer->bias);
-    TN_TRY(tn_apply(p->call, "_FusedDepthwise", inputs, attrs, &p->result));
-  } else {
-    const tn_tensor *y;
-    TN_TRY(tn_apply(p->call, p->options->product, TN_TENSORS(p->x, layer->weights), attrs, &y));
-    TN_TRY(tn_apply(p->call, "BiasAdd", TN_TENSORS(y, layer->bias), TN_NO_ATTRS, &p->result));
-  }
+  const tn_activation activation = p->is_complete ? p->options->activation : (tn_activation){0};
+  const tn_attrs attrs = TN_ATTRS(
+      *tn_attr_find(own, "strides"), *tn_attr_find(own, "dilations"), *tn_attr_find(own, "padding"),
+      *tn_attr_find(own, "explicit_paddings"), tn_int_attr("activation", activation.kind),
+      tn_float_attr("alpha", activation.alpha));
+  const tn_tensors inputs = TN_TENSORS(p->x, layer->weights, layer->bias);
+  TN_TRY(tn_apply(p->call, "_FusedDepthwise", inputs, attrs, &p->result));
   return raise_rank(p);
 }
 
