@@ -18,12 +18,29 @@ void tn_draft_note(tn_attr_draft *draft, tn_status *failure) {
   }
 }
 
+static tn_status *check_repeat(const tn_attr *earlier, const tn_attr *later) {
+  tn_bytes first = {0}, second = {0};
+  tn_attr_encode(earlier, &first);
+  tn_attr_encode(later, &second);
+  tn_status *err = tn_bytes_check(first.failed ? &first : &second);
+  if (!err && !tn_str_equal(tn_bytes_str(&first), tn_bytes_str(&second))) {
+    err = tn_invalid("attr '%s' was set twice, to different values", later->name);
+  }
+  tn_bytes_free(&first);
+  tn_bytes_free(&second);
+  return err;
+}
+
 static tn_status *set(tn_attr_draft *draft, tn_attr attr) {
   TN_TRY(tn_require(draft, "the operation"));
   TN_TRY(tn_require(attr.name, "an attr's name"));
   if (attr.is_list) TN_TRY(tn_require_array(attr.integers, attr.count, "attr values"));
   TN_TRY(tn_attr_copy(&attr, &draft->arena, &attr));
-  return tn_attrs_set(&draft->attrs, attr, &draft->arena);
+  const tn_attr *earlier = tn_attr_find(draft->attrs, attr.name);
+  if (!earlier || tn_same(attr.name, "_class"))
+    return tn_attrs_set(&draft->attrs, attr, &draft->arena);
+  if (draft->repeats_must_agree) tn_draft_note(draft, check_repeat(earlier, &attr));
+  return NULL;
 }
 
 void tn_draft_set(tn_attr_draft *draft, tn_attr attr) {

@@ -10,6 +10,7 @@ typedef struct tn_attr_draft {
   tn_arena arena;
   tn_attrs attrs;
   tn_status *failure;
+  bool repeats_must_agree; /* Either way the first setting stands, save for colocation. */
 } tn_attr_draft;
 
 void tn_draft_free(tn_attr_draft *draft);

@@ -44,6 +44,7 @@ TF_OperationDescription *TF_NewOperation(TF_Graph *graph, const char *op_type,
                                          const char *oper_name) {
   TF_OperationDescription *desc = tn_zalloc(sizeof *desc);
   if (!desc) return NULL;
+  desc->draft.repeats_must_agree = true;
   desc->graph = tn_object_retain(graph);
   desc->op_type = copy_text(desc, op_type);
   desc->name = copy_text(desc, oper_name);

@@ -167,6 +167,19 @@ static tn_status *check_graph_def(tn_str graph_def) {
                      "TF_LoadSessionFromSavedModel, and text needs TenonGraphDefFromText)");
 }
 
+/* Keeps the list in order of name and then index, as the reference does. */
+static void add_dangling(TF_ImportGraphDefResults *results, const char *name, int index) {
+  int at = results->dangling_count++;
+  for (; at > 0; at--) {
+    int order = strcmp(results->dangling_names[at - 1], name);
+    if (order < 0 || (order == 0 && results->dangling_indices[at - 1] <= index)) break;
+    results->dangling_names[at] = results->dangling_names[at - 1];
+    results->dangling_indices[at] = results->dangling_indices[at - 1];
+  }
+  results->dangling_names[at] = name;
+  results->dangling_indices[at] = index;
+}
+
 static tn_status *import(tn_graph *graph, tn_str graph_def, const TF_ImportGraphDefOptions *opts,
                          TF_ImportGraphDefResults *results) {
   static const tn_import_options defaults;
@@ -185,9 +198,8 @@ static tn_status *import(tn_graph *graph, tn_str graph_def, const TF_ImportGraph
     }
   }
   for (int i = 0; i < options->mapping_count; i++) {
-    if (!raw.mapping_dangles[i]) continue;
-    results->dangling_names[results->dangling_count] = results->dangling_names[i];
-    results->dangling_indices[results->dangling_count++] = options->mappings[i].from.index;
+    if (raw.mapping_dangles[i])
+      add_dangling(results, results->dangling_names[i], options->mappings[i].from.index);
   }
   return NULL;
 }

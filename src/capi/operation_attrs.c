@@ -25,6 +25,16 @@ static const tn_attr *find(TF_Operation *oper, const char *name, tn_attr_kind ki
   return NULL;
 }
 
+/* For single numbers, types, shapes and tensors, the reference has another code for absence. */
+static const tn_attr *find_single(TF_Operation *oper, const char *name, tn_attr_kind kind,
+                                  TF_Status *status) {
+  const tn_attr *attr = find(oper, name, kind, false, status);
+  if (!attr && oper && name && !tn_attr_find(tn_node_from(oper)->attrs, name)) {
+    TF_SetStatus(status, TF_NOT_FOUND, TF_Message(status));
+  }
+  return attr;
+}
+
 /* How many items of a list the caller gets. */
 static int items_given(const tn_attr *list, const void *values, int room) {
   return list && values ? (int)tn_min(list->count, room) : 0;
@@ -92,7 +102,7 @@ void TF_OperationGetAttrStringList(TF_Operation *oper, const char *attr_name, vo
 
 void TF_OperationGetAttrInt(TF_Operation *oper, const char *attr_name, int64_t *value,
                             TF_Status *status) {
-  const tn_attr *attr = find(oper, attr_name, TN_ATTR_INT, false, status);
+  const tn_attr *attr = find_single(oper, attr_name, TN_ATTR_INT, status);
   if (attr && value) *value = attr->integer;
 }
 
@@ -104,7 +114,7 @@ void TF_OperationGetAttrIntList(TF_Operation *oper, const char *attr_name, int64
 
 void TF_OperationGetAttrFloat(TF_Operation *oper, const char *attr_name, float *value,
                               TF_Status *status) {
-  const tn_attr *attr = find(oper, attr_name, TN_ATTR_FLOAT, false, status);
+  const tn_attr *attr = find_single(oper, attr_name, TN_ATTR_FLOAT, status);
   if (attr && value) *value = attr->real;
 }
 
@@ -116,7 +126,7 @@ void TF_OperationGetAttrFloatList(TF_Operation *oper, const char *attr_name, flo
 
 void TF_OperationGetAttrBool(TF_Operation *oper, const char *attr_name, unsigned char *value,
                              TF_Status *status) {
-  const tn_attr *attr = find(oper, attr_name, TN_ATTR_BOOL, false, status);
+  const tn_attr *attr = find_single(oper, attr_name, TN_ATTR_BOOL, status);
   if (attr && value) *value = attr->integer != 0;
 }
 
@@ -129,7 +139,7 @@ void TF_OperationGetAttrBoolList(TF_Operation *oper, const char *attr_name, unsi
 
 void TF_OperationGetAttrType(TF_Operation *oper, const char *attr_name, TF_DataType *value,
                              TF_Status *status) {
-  const tn_attr *attr = find(oper, attr_name, TN_ATTR_TYPE, false, status);
+  const tn_attr *attr = find_single(oper, attr_name, TN_ATTR_TYPE, status);
   if (attr && value) *value = (TF_DataType)attr->integer;
 }
 
@@ -143,7 +153,7 @@ void TF_OperationGetAttrTypeList(TF_Operation *oper, const char *attr_name, TF_D
 
 void TF_OperationGetAttrShape(TF_Operation *oper, const char *attr_name, int64_t *value,
                               int num_dims, TF_Status *status) {
-  const tn_attr *attr = find(oper, attr_name, TN_ATTR_SHAPE, false, status);
+  const tn_attr *attr = find_single(oper, attr_name, TN_ATTR_SHAPE, status);
   for (int i = 0; attr && value && i < num_dims && i < attr->shape->rank; i++) {
     value[i] = attr->shape->dims[i];
   }
@@ -198,7 +208,7 @@ static tn_status *give_decoded(tn_str proto, TF_Tensor **out) {
 void TF_OperationGetAttrTensor(TF_Operation *oper, const char *attr_name, TF_Tensor **value,
                                TF_Status *status) {
   if (value) *value = NULL;
-  const tn_attr *attr = find(oper, attr_name, TN_ATTR_TENSOR, false, status);
+  const tn_attr *attr = find_single(oper, attr_name, TN_ATTR_TENSOR, status);
   if (attr && value) tn_report(status, give_decoded(attr->string, value));
 }
 

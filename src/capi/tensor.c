@@ -115,15 +115,15 @@ static void free_memory(void *data, size_t length, void *argument) {
   tn_free(data);
 }
 
-/* As in the reference, the strings that a caller puts into such a tensor stay the caller's to free.
- */
+/* As in the reference, the strings that a caller puts into such a tensor are freed with it. */
 static tn_status *allocate(tn_dtype dtype, const int64_t *dims, int rank, size_t length,
                            tn_tensor **out) {
   tn_shape shape;
   TN_TRY(read_shape(dims, rank, &shape));
   TN_TRY(check_length(dtype, &shape, length));
   size_t count = (size_t)tn_shape_product(&shape, 0, shape.rank);
-  if (tn_dtype_is_plain(dtype) && length == count * tn_dtype_size(dtype)) {
+  bool is_data = tn_dtype_is_plain(dtype) || dtype == TN_STRING;
+  if (is_data && length == count * tn_dtype_size(dtype)) {
     TN_TRY(tn_tensor_new(NULL, dtype, &shape, out));
     return tn_tensor_expose(out);
   }

@@ -198,6 +198,14 @@ static tn_status *apply_recorded_shapes(const tn_node_def *def) {
   return NULL;
 }
 
+static tn_status *check_not_retired(const tn_node *node) {
+  int version = node->signature->retired_at;
+  if (version == 0 || node->graph->producer < version) return NULL;
+  return tn_error(TN_UNIMPLEMENTED,
+                  "node '%s': op %s was retired in graph version %d, and this graph has version %d",
+                  node->name, node->signature->name, version, node->graph->producer);
+}
+
 static tn_status *import_node(void *context, tn_node_def *def) {
   importer *im = context;
   tn_node_spec spec = {
@@ -214,7 +222,9 @@ static tn_status *import_node(void *context, tn_node_def *def) {
   tn_status *err = adapt_attrs(im, def, &spec.attrs);
   if (!err) err = resolve_inputs(im, def, &spec);
   if (err) return tn_annotate(err, "node '%s'", def->name);
-  TN_TRY(tn_graph_add(im->graph, &spec, &def->node));
+  err = tn_graph_add(im->graph, &spec, &def->node);
+  if (err) return err->code == TN_OUT_OF_RANGE ? tn_recode(err, TN_INVALID_ARGUMENT) : err;
+  TN_TRY(check_not_retired(def->node));
   return apply_recorded_shapes(def);
 }
 

@@ -36,6 +36,7 @@ typedef struct tn_signature {
   const tn_attr_spec *attrs;
   int attr_count;
   bool is_stateful;
+  int retired_at; /* The graph version from which the op is no longer allowed, or 0. */
   tn_str encoded;
 } tn_signature;
 

@@ -5,7 +5,7 @@
 #include "graph/signature.h"
 #include "wire/reader.h"
 
-enum { OP_IS_STATEFUL = 17 };
+enum { OP_DEPRECATION = 8, DEPRECATION_VERSION = 1, OP_IS_STATEFUL = 17 };
 enum { ARG_NAME = 1, ARG_TYPE = 3, ARG_TYPE_ATTR, ARG_NUMBER_ATTR, ARG_TYPE_LIST_ATTR };
 enum { ARG_IS_REF = 16 };
 enum { ATTR_NAME = 1, ATTR_TYPE, ATTR_DEFAULT, ATTR_HAS_MINIMUM = 5, ATTR_MINIMUM, ATTR_ALLOWED };
@@ -94,6 +94,7 @@ tn_status *tn_signature_decode(tn_str op_def, tn_arena *arena, tn_signature *sig
       .name = "",
       .attr_count = tn_wire_count(op_def, TN_OP_DEF_ATTR),
       .is_stateful = tn_wire_varint(op_def, OP_IS_STATEFUL) != 0,
+      .retired_at = (int)tn_wire_varint(tn_wire_bytes(op_def, OP_DEPRECATION), DEPRECATION_VERSION),
       .encoded = op_def,
   };
   TN_TRY(read_name(tn_wire_bytes(op_def, TN_OP_DEF_NAME), arena, &signature->name));

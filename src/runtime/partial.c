@@ -63,9 +63,16 @@ static tn_status *set_up(tn_session *session, const tn_run_spec *spec, partial_r
   return NULL;
 }
 
+/* Here the reference takes an output that does not exist for an invalid argument. */
+static tn_status *check_spec(const tn_session *session, const tn_run_spec *spec) {
+  tn_status *err = tn_session_check(session, spec);
+  return err && err->code == TN_OUT_OF_RANGE ? tn_recode(err, TN_INVALID_ARGUMENT) : err;
+}
+
 tn_status *tn_partial_run_begin(tn_session *session, const tn_run_spec *spec, char **handle) {
   *handle = NULL;
-  TN_TRY(tn_session_check(session, spec));
+  TN_TRY(check_spec(session, spec));
+  TN_TRY(tn_run_spec_check_goal(spec));
   partial_run *p = tn_object_new(&partial_run_class);
   if (!p) return tn_out_of_memory();
   pthread_mutex_init(&p->lock, NULL);
@@ -200,7 +207,7 @@ static tn_status *take_turn(tn_session *session, partial_run *p, const tn_run_sp
 
 tn_status *tn_partial_run_continue(tn_session *session, const char *handle, const tn_run_spec *spec,
                                    tn_tensor **feeds, tn_tensor **results) {
-  TN_TRY(tn_session_check(session, spec));
+  TN_TRY(check_spec(session, spec));
   pthread_mutex_t *table_lock = &session->engine.graph->lock;
   pthread_mutex_lock(table_lock);
   partial_run *p = tn_object_retain(tn_map_get(&session->partial_runs, tn_str_of(handle)));

@@ -77,6 +77,13 @@ static tn_status *read_text_model(loader *l) {
   return err;
 }
 
+/* Whether the file ends inside a MetaGraphDef, which the reference tells from other damage. */
+static bool is_cut_short(tn_str model) {
+  tn_reader reader = tn_reader_of(model), rest = reader;
+  for (tn_field field; tn_read_field(&reader, &field);) rest = reader;
+  return reader.failed && *rest.next == (MODEL_META_GRAPH << 3 | TN_WIRE_BYTES);
+}
+
 static tn_status *read_model(loader *l) {
   const char *binary = tn_arena_path(&l->arena, l->folder, tn_str_of("saved_model.pb"));
   const char *text = tn_arena_path(&l->arena, l->folder, tn_str_of("saved_model.pbtxt"));
@@ -86,7 +93,9 @@ static tn_status *read_model(loader *l) {
   if (l->path == text) return read_text_model(l);
   TN_TRY(tn_file_read(l->path, &l->model));
   tn_status *err = tn_wire_validate("SavedModel", tn_bytes_str(&l->model));
-  return err ? damaged(l, err) : NULL;
+  if (!err) return NULL;
+  err = damaged(l, err);
+  return is_cut_short(tn_bytes_str(&l->model)) ? tn_recode(err, TN_OUT_OF_RANGE) : err;
 }
 
 static void list_tags(const loader *l, const char *before, const char *after, tn_bytes *out) {

@@ -39,7 +39,7 @@ static tn_status *check_edges(const tn_graph *graph, const tn_edge *edges, int c
                               const char *what) {
   for (int i = 0; i < count; i++) {
     tn_status *err = tn_edge_check(graph, edges[i]);
-    if (err) return tn_annotate(tn_recode(err, TN_INVALID_ARGUMENT), "%s %d", what, i);
+    if (err) return tn_annotate(err, "%s %d", what, i);
   }
   return NULL;
 }
@@ -52,6 +52,7 @@ static tn_status *check_open(const tn_session *session) {
 tn_status *tn_session_check(const tn_session *session, const tn_run_spec *spec) {
   const tn_graph *graph = session->engine.graph;
   TN_TRY(check_open(session));
+
   TN_TRY(check_edges(graph, spec->feeds, spec->feed_count, "feed"));
   TN_TRY(check_edges(graph, spec->fetches, spec->fetch_count, "fetch"));
   for (int i = 0; i < spec->target_count; i++) {
@@ -62,6 +63,11 @@ tn_status *tn_session_check(const tn_session *session, const tn_run_spec *spec) 
         i);
   }
   return NULL;
+}
+
+tn_status *tn_run_spec_check_goal(const tn_run_spec *spec) {
+  if (spec->fetch_count > 0 || spec->target_count > 0) return NULL;
+  return tn_invalid("a run needs at least one output to fetch or target to run");
 }
 
 tn_plan_request tn_session_request(const tn_session *session, const tn_run_spec *spec) {
@@ -132,6 +138,7 @@ static tn_status *find_program(tn_session *session, const tn_run_spec *spec, cac
   if (*out && same_spec(&(*out)->spec, spec)) return NULL;
 
   TN_TRY(tn_session_check(session, spec));
+  TN_TRY(tn_run_spec_check_goal(spec));
   tn_bytes key = {0};
   append_edges(&key, spec->feeds, spec->feed_count);
   append_edges(&key, spec->fetches, spec->fetch_count);

@@ -41,6 +41,9 @@ void tn_session_close(tn_session *session);
 /* Fails if the session is closed, or if the spec names anything that is not in its graph. */
 tn_status *tn_session_check(const tn_session *session, const tn_run_spec *spec);
 
+/* Fails if the spec has neither a fetch nor a target. */
+tn_status *tn_run_spec_check_goal(const tn_run_spec *spec);
+
 tn_plan_request tn_session_request(const tn_session *session, const tn_run_spec *spec);
 
 /* Borrows the feeds. Gives the caller a reference to each result, or on failure none. A timeout of

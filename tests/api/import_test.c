@@ -271,7 +271,7 @@ TEST(faulty_graphs_fail_and_add_nothing) {
   } cases[] = {
       {"unknown_op.pb", TF_NOT_FOUND, "Op type not registered 'Frobnicate' in binary"},
       {"retired_op.pb", TF_UNIMPLEMENTED, "BatchCholesky"},
-      {"from_the_future.pb", TF_INVALID_ARGUMENT, "99999"},
+      {"from_the_future.pb", TF_INVALID_ARGUMENT, "version"},
       {"unknown_input.pb", TF_INVALID_ARGUMENT, "absent"},
       {"unknown_control_input.pb", TF_INVALID_ARGUMENT, "absent"},
       {"unknown_output.pb", TF_INVALID_ARGUMENT, "'x'"},
@@ -307,11 +307,13 @@ TEST(bytes_that_are_no_graph_fail) {
   assert_int_equal(count_operations(), 0);
 }
 
-TEST(import_of_a_cpp_object_is_refused) {
+TEST(import_without_serialization_takes_bytes) {
   skip_on_reference("takes the bytes for a C++ object");
-  assert_null(TF_GraphImportGraphDefWithResultsNoSerialization(graph, sample(),
-                                                               new_import_options(), status));
-  assert_fails(TF_UNIMPLEMENTED);
+  keep(TF_GraphImportGraphDefWithResultsNoSerialization(graph, sample(), new_import_options(),
+                                                        status),
+       delete_results);
+  assert_ok();
+  assert_node("y", "Neg(sum)");
 }
 
 int main(void) {
@@ -337,7 +339,7 @@ int main(void) {
       CASE(colocation_check_can_be_turned_off),
       CASE(faulty_graphs_fail_and_add_nothing),
       CASE(bytes_that_are_no_graph_fail),
-      CASE(import_of_a_cpp_object_is_refused),
+      CASE(import_without_serialization_takes_bytes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -255,7 +255,7 @@ TEST(unknown_target_fails) {
   TF_SessionOptions *options = new_session_options();
   TF_SetTarget(options, "nonsense");
   assert_null(TF_NewSession(graph, options, status));
-  assert_fails_naming(TF_NOT_FOUND, "nonsense");
+  assert_fails_naming(TF_NOT_FOUND, "target");
   TF_SetTarget(options, "");
   session = TF_NewSession(graph, options, status);
   assert_ok();

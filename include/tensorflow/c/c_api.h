@@ -371,7 +371,7 @@ TF_CAPI_EXPORT TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResults(
     TF_Status *status);
 TF_CAPI_EXPORT void TF_DeleteImportGraphDefResults(TF_ImportGraphDefResults *results);
 
-/* Takes one of TensorFlow's own C++ objects, and so answers TF_UNIMPLEMENTED. */
+/* The same again. TensorFlow takes a C++ object here; Tenon takes the serialized GraphDef. */
 TF_CAPI_EXPORT TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResultsNoSerialization(
     TF_Graph *graph, const TF_Buffer *graph_def, const TF_ImportGraphDefOptions *options,
     TF_Status *status);

@@ -31,7 +31,8 @@ TF_CAPI_EXPORT TF_Tensor *TF_NewTensor(TF_DataType dtype, const int64_t *dims, i
                                        void (*deallocator)(void *data, size_t len, void *arg),
                                        void *deallocator_arg);
 
-/* A tensor with `len` aligned bytes for the caller to fill; NULL as for TF_NewTensor. */
+/* A tensor with `len` aligned bytes for the caller to fill; NULL as for TF_NewTensor. Strings that
+ * are put into it are freed with it. */
 TF_CAPI_EXPORT TF_Tensor *TF_AllocateTensor(TF_DataType dtype, const int64_t *dims, int num_dims,
                                             size_t len);
 
