@@ -1,0 +1,85 @@
+"""TensorFlow reads back equal the protocol buffers that Tenon writes."""
+
+import ctypes as c
+import os
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+from tensorflow.core.framework import graph_pb2, op_def_pb2
+from tensorflow.python.framework import op_def_registry
+
+from generate_signatures import without_prose
+from tfcapi import Model
+
+LIBRARY = str(Path(os.environ.get("TENON_BUILD", "build")).resolve() / "lib/libtensorflow.so.2")
+
+
+class Buffer(c.Structure):
+    _fields_ = [("data", c.c_void_p), ("length", c.c_size_t), ("deallocator", c.c_void_p)]
+
+    def parse_as(self, message_type):
+        return message_type.FromString(c.string_at(self.data, self.length))
+
+
+def build_constants():
+    for dtype in (tf.half, tf.bfloat16, tf.float64, tf.complex64, tf.int8, tf.uint64):
+        tf.constant(3, dtype)
+        tf.constant([[1, 2], [3, 4]], dtype)
+        tf.constant(1, dtype, shape=[1000])
+    tf.constant([b"", b"\x00\xff"])
+    tf.constant([True, False])
+    tf.constant([], shape=[0, 3])
+
+
+def build_network():
+    pixels = tf.compat.v1.placeholder(tf.float32, [None, 8, 8, 3])
+    weights = tf.compat.v1.get_variable("weights", [3, 3, 3, 4])
+    with tf.device("/cpu:0"):
+        loss = tf.reduce_mean(tf.nn.leaky_relu(tf.nn.conv2d(pixels, weights, 2, "SAME"))[:, 1:])
+    tf.compat.v1.train.AdamOptimizer().minimize(loss)
+    tf.compat.v1.train.Saver()
+
+
+def build_functions():
+    @tf.function
+    def step(count, x):
+        return count + 1, tf.cond(x > 0, lambda: x * x, lambda: -x)
+
+    x = tf.compat.v1.placeholder(tf.float32, [])
+    tf.gradients(tf.while_loop(lambda count, _: count < 3, step, [0, x])[1], x)
+
+
+def contents(graph_def):
+    """Neither nodes nor functions have an order, and importing consumes recorded shapes."""
+    for node in graph_def.node:
+        node.attr.pop("_output_shapes", None)
+    nodes = {node.name: node for node in graph_def.node}
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    return nodes, functions, graph_def.versions
+
+
+@pytest.mark.parametrize("build", [build_constants, build_network, build_functions])
+def test_graph_def(build, tmp_path):
+    with tf.Graph().as_default() as graph:
+        build()
+    original = graph.as_graph_def()
+    (tmp_path / "graph.pb").write_bytes(original.SerializeToString())
+
+    model = Model(LIBRARY, tmp_path / "graph.pb", [])
+    exported = Buffer()
+    model.tf.TF_GraphToGraphDef(
+        c.c_void_p(model.graph), c.byref(exported), c.c_void_p(model.status)
+    )
+    assert contents(exported.parse_as(graph_pb2.GraphDef)) == contents(original)
+
+
+def test_op_list():
+    library = c.CDLL(LIBRARY)
+    library.TF_GetAllOpList.restype = c.POINTER(Buffer)
+    ops = library.TF_GetAllOpList().contents.parse_as(op_def_pb2.OpList).op
+    assert len(ops) > 1400
+    for op in ops:
+        expected = op_def_pb2.OpDef()
+        expected.CopyFrom(op_def_registry.get(op.name))
+        assert op == op_def_pb2.OpDef.FromString(without_prose(expected))
