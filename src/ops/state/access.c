@@ -23,7 +23,7 @@ tn_status *tn_read_input_variable(tn_call *c, tn_dtype dtype, const tn_tensor **
 }
 
 tn_status *tn_update_input_variables(tn_call *c, int count, tn_dtype dtype, tn_updater *update) {
-  tn_variable *variables[TN_MAX_UPDATED];
+  tn_variable *variables[TN_MAX_UPDATED] = {0};
   for (int i = 0; i < count; i++) TN_TRY(tn_input_object(c, i, &tn_variable_class, &variables[i]));
 
   tn_tensor *values[TN_MAX_UPDATED];
