@@ -14,6 +14,28 @@ tn_ir_pass tn_fuse_padding;
 /* Turns a product with static weights, and what follows it, into the ops of ops/dense/layer.h. */
 tn_ir_pass tn_fuse_layers;
 
+/* These two make the ops of ops/nn/fused.h. */
+tn_ir_pass tn_fuse_layer_norm;
+tn_ir_pass tn_fuse_elementwise;
+
+/* Only a constant of rank 0 is sure to leave the shape alone. */
+static inline bool tn_ir_read_scalar(tn_ir *ir, tn_ir_value value, double *scalar) {
+  const tn_tensor *constant = tn_ir_constant(ir, value);
+  if (!constant || constant->shape.rank != 0) return false;
+  *scalar = tn_tensor_real(constant, 0);
+  return true;
+}
+
+/* For a node of two inputs, one of which is a scalar constant. */
+static inline bool tn_ir_split_scalar(tn_ir *ir, const tn_ir_node *node, double *scalar,
+                                      tn_ir_value *other) {
+  for (int side = 0; side < 2; side++) {
+    *other = node->inputs[1 - side];
+    if (tn_ir_read_scalar(ir, node->inputs[side], scalar)) return true;
+  }
+  return false;
+}
+
 static inline bool tn_ir_is_add(const tn_ir_node *node) {
   return tn_ir_is(node, "AddV2") || tn_ir_is(node, "Add");
 }

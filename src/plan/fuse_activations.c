@@ -12,23 +12,6 @@ static bool is_near(double value, double wanted) {
   return fabs(value - wanted) <= 2e-7 * fabs(wanted);
 }
 
-/* Only a constant of rank 0 is sure to leave the shape alone. */
-static bool read_scalar(tn_ir *ir, tn_ir_value value, double *scalar) {
-  const tn_tensor *constant = tn_ir_constant(ir, value);
-  if (!constant || constant->shape.rank != 0) return false;
-  *scalar = tn_tensor_real(constant, 0);
-  return true;
-}
-
-/* For a node of two inputs, one of which is a scalar constant. */
-static bool split_scalar(tn_ir *ir, const tn_ir_node *node, double *scalar, tn_ir_value *other) {
-  for (int side = 0; side < 2; side++) {
-    *other = node->inputs[1 - side];
-    if (read_scalar(ir, node->inputs[side], scalar)) return true;
-  }
-  return false;
-}
-
 static bool is_multiple(tn_ir *ir, tn_ir_value value, tn_ir_value x, double wanted) {
   double factor = 1;
   for (int i = 0; i < MOST_SCALINGS && !tn_ir_same(value, x); i++) {
@@ -37,10 +20,10 @@ static bool is_multiple(tn_ir *ir, tn_ir_value value, tn_ir_value x, double want
     if (tn_ir_is(node, "Neg")) {
       factor = -factor;
       value = node->inputs[0];
-    } else if (tn_ir_is(node, "RealDiv") && read_scalar(ir, node->inputs[1], &scalar)) {
+    } else if (tn_ir_is(node, "RealDiv") && tn_ir_read_scalar(ir, node->inputs[1], &scalar)) {
       factor /= scalar;
       value = node->inputs[0];
-    } else if (tn_ir_is(node, "Mul") && split_scalar(ir, node, &scalar, &value)) {
+    } else if (tn_ir_is(node, "Mul") && tn_ir_split_scalar(ir, node, &scalar, &value)) {
       factor *= scalar;
     } else {
       return false;
@@ -61,8 +44,8 @@ static tn_activation_kind recognize(tn_ir *ir, double constant, tn_ir_value x, t
   if (is_function_of(ir, gate, "Erfc", x, -M_SQRT1_2)) return TN_ACTIVATION_GELU;
   double one;
   tn_ir_value erf;
-  bool is_gelu = tn_ir_is_add(gate.node) && split_scalar(ir, gate.node, &one, &erf) && one == 1 &&
-                 is_function_of(ir, erf, "Erf", x, M_SQRT1_2);
+  bool is_gelu = tn_ir_is_add(gate.node) && tn_ir_split_scalar(ir, gate.node, &one, &erf) &&
+                 one == 1 && is_function_of(ir, erf, "Erf", x, M_SQRT1_2);
   return is_gelu ? TN_ACTIVATION_GELU : TN_ACTIVATION_NONE;
 }
 
@@ -75,7 +58,7 @@ static int list_factors(tn_ir *ir, const tn_ir_node *root, tn_ir_value *factors,
   for (int i = 0, listed = count; i < count;) {
     const tn_ir_node *node = factors[i].node;
     double scalar;
-    if (read_scalar(ir, factors[i], &scalar)) {
+    if (tn_ir_read_scalar(ir, factors[i], &scalar)) {
       *constant *= scalar;
       factors[i] = factors[--count];
     } else if (tn_ir_is(node, "Mul") && listed < MOST_FACTORS && tn_ir_sole_user(factors[i])) {

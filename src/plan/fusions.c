@@ -1,4 +1,7 @@
 #include "plan/fuse.h"
 #include "plan/passes.h"
 
-tn_ir_pass *const tn_fusion_passes[] = {tn_fuse_activations, tn_fuse_padding, tn_fuse_layers, NULL};
+tn_ir_pass *const tn_fusion_passes[] = {
+    tn_fuse_activations, tn_fuse_padding,     tn_fuse_layers,
+    tn_fuse_layer_norm,  tn_fuse_elementwise, NULL,
+};

@@ -250,7 +250,11 @@ static tn_status *max_pool_v2_shape(tn_infer *c) {
   return given[0] && given[1] ? infer_pooled(c, given, true) : tn_infer_check_rank(c, 0, 4, 4);
 }
 
-/* For doubles and integers. */
+static void raise_doubles(const double *x, double *y, int64_t count) {
+  for (int64_t i = 0; i < count; i++) y[i] = x[i] > y[i] ? x[i] : y[i];
+}
+
+/* For doubles, whose NaN it passes over as the routine for floats does, and for integers. */
 static void maximize_any(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const pool_job *job = context;
@@ -258,11 +262,15 @@ static void maximize_any(void *context, int64_t begin, int64_t end, int worker) 
   int64_t pixel_bytes = p->channels * (int64_t)tn_dtype_size(job->dtype);
   for (int64_t output = begin * p->outputs; output < end * p->outputs; output++) {
     box b = box_of(p, output);
-    char *y = (char *)job->small + output * pixel_bytes;
+    void *y = (char *)job->small + output * pixel_bytes;
     tn_fill_number(job->dtype, job->dtype == TN_DOUBLE ? -DBL_MAX : -INFINITY, y, p->channels);
     for (int64_t tap = 0; tap < b.count; tap++) {
-      const char *x = (const char *)job->large + box_pixel(&b, tap) * pixel_bytes;
-      tn_binary_apply(&tn_maximum, job->dtype, y, x, y, p->channels);
+      const void *x = (const char *)job->large + box_pixel(&b, tap) * pixel_bytes;
+      if (job->dtype == TN_DOUBLE) {
+        raise_doubles(x, y, p->channels);
+      } else {
+        tn_binary_apply(&tn_maximum, job->dtype, y, x, y, p->channels);
+      }
     }
   }
 }

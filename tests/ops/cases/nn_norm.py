@@ -5,7 +5,7 @@ from harness import (
     unknown,
 )  # fmt: skip
 
-INFERRED = [0, 1, 2]  # Outside training, the reference leaves its reserve spaces unwritten.
+INFERRED = [0, 1, 2]  # With no batch to measure, the reference leaves the others unwritten.
 TRAINED = [0, 1, 2, 3, 4]
 
 
@@ -16,7 +16,7 @@ def channels_of(shape, layout):
 def batch_norm(shape, version="V3", t=f32, layout="NHWC", **options):
     n = channels_of(shape, layout)
     vectors = rand(n), rand(n), rand(n), rand(n, low=0.5, high=2)
-    values = TRAINED if options.get("is_training", True) else INFERRED
+    values = TRAINED if options.get("is_training", True) and 0 not in shape else INFERRED
     op = "FusedBatchNorm" + version
     case(op, rand(shape, t), *vectors, data_format=layout, values=values, **options)
 

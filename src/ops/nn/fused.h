@@ -1,0 +1,17 @@
+/* Internal ops of floats that stand for a recipe of others (see kernel/recipe.h). Both are pure.
+ *
+ * _Elementwise(inputs...) takes a tile at a time through all its steps, so that the tensors between
+ * them are never written to memory.
+ *
+ * _LayerNorm(x, inputs...) is (x - mean) / sqrt(variance + epsilon) * scale + shift, with the
+ * moments taken along one axis. Its further attrs are `axis`, `epsilon`, and `scale` and `shift`,
+ * each the position of an input or TN_NO_OPERAND. */
+#ifndef TENON_OPS_NN_FUSED_H
+#define TENON_OPS_NN_FUSED_H
+
+#include <stdbool.h>
+
+/* Whether an op may be a step of _Elementwise. */
+bool tn_is_elementwise_step(const char *op_name);
+
+#endif
