@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -28,8 +29,9 @@ tn_status *tn_catalog_add_piece(tn_catalog *catalog, tn_saved *saved, const tn_s
                                 int shard) {
   tn_piece *piece = tn_arena_alloc(&catalog->arena, sizeof *piece);
   if (!piece) return tn_out_of_memory();
-  *piece = (tn_piece){*slice, shard, saved->pieces};
-  saved->pieces = piece;
+  *piece = (tn_piece){*slice, shard, NULL};
+  *(saved->pieces ? &saved->last_piece->next : &saved->pieces) = piece;
+  saved->last_piece = piece;
   return NULL;
 }
 
@@ -54,12 +56,20 @@ static void destroy_checkpoint(tn_object *object) {
 static const tn_class checkpoint_class = {
     .name = "checkpoint", .size = sizeof(tn_checkpoint), .destroy = destroy_checkpoint};
 
+static int compare_names(const void *a, const void *b) {
+  return tn_str_compare((*(tn_saved *const *)a)->name, (*(tn_saved *const *)b)->name);
+}
+
 static tn_status *load(tn_checkpoint *checkpoint, const char *path) {
   checkpoint->path = tn_arena_string(&checkpoint->catalog.arena, tn_str_of(path));
   const char *index_path = tn_index_path(&checkpoint->catalog.arena, path);
   if (!checkpoint->path || !index_path) return tn_out_of_memory();
-  if (tn_path_exists(index_path)) return tn_checkpoint_load_v2(checkpoint, index_path);
-  return tn_checkpoint_load_v1(checkpoint);
+  TN_TRY(tn_path_exists(index_path) ? tn_checkpoint_load_v2(checkpoint, index_path)
+                                    : tn_checkpoint_load_v1(checkpoint));
+  tn_catalog *catalog = &checkpoint->catalog;
+  if (catalog->count > 1)
+    qsort(catalog->tensors, catalog->count, sizeof(tn_saved *), compare_names);
+  return NULL;
 }
 
 tn_status *tn_checkpoint_open(const char *path, tn_checkpoint **out) {

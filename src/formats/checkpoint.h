@@ -23,13 +23,14 @@ typedef struct tn_saved {
 
   /* Private to this layer. */
   struct tn_piece *pieces; /* The slices that it was saved in, if any. */
-  tn_placement placement;  /* Otherwise. */
+  struct tn_piece *last_piece;
+  tn_placement placement; /* If there are none. */
 } tn_saved;
 
 /* `path` is the prefix of a V2 checkpoint, or else a glob pattern for the files of a V1 one. */
 tn_status *tn_checkpoint_open(const char *path, tn_checkpoint **out);
 
-/* In the order of the files. */
+/* In order of name. */
 int tn_checkpoint_count(const tn_checkpoint *checkpoint);
 const tn_saved *tn_checkpoint_at(const tn_checkpoint *checkpoint, int index);
 

@@ -22,6 +22,21 @@ enum {
 };
 enum { TN_VERSION_PRODUCER = 1, TN_VERSION_MIN_CONSUMER = 2 };
 
+/* Those of V1: SavedTensorSlices, SavedTensorSliceMeta, SavedSliceMeta and SavedSlice. */
+enum { TN_ROW_META = 1, TN_ROW_DATA = 2 };
+enum { TN_META_TENSOR = 1, TN_META_VERSION = 2 };
+enum { TN_LISTED_NAME = 1, TN_LISTED_SHAPE = 2, TN_LISTED_DTYPE = 3, TN_LISTED_SLICE = 4 };
+enum { TN_DATA_NAME = 1, TN_DATA_SLICE = 2, TN_DATA_VALUES = 3 };
+
+/* The repeated field of TensorProto in which V1 holds the values of a dtype. */
+typedef struct tn_value_field {
+  uint32_t number;
+  tn_wire_type type;
+  int per_element;
+} tn_value_field;
+
+tn_value_field tn_value_field_of(tn_dtype dtype);
+
 /* Both formats are at this version of their own. */
 enum { TN_CHECKPOINT_VERSION = 1 };
 

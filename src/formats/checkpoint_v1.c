@@ -6,33 +6,23 @@
 #include "tensor/proto.h"
 #include "wire/writer.h"
 
-enum { ROW_META = 1, ROW_DATA = 2 };        /* SavedTensorSlices */
-enum { META_TENSOR = 1, META_VERSION = 2 }; /* SavedTensorSliceMeta */
-enum { LISTED_NAME = 1, LISTED_SHAPE = 2, LISTED_DTYPE = 3, LISTED_SLICE = 4 }; /* SavedSliceMeta */
-enum { DATA_VALUES = 3 };                                                       /* SavedSlice */
-enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2 };                                    /* TensorProto */
+enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2 }; /* TensorProto */
 
-/* The repeated field of TensorProto that holds a dtype. */
-typedef struct value_field {
-  uint32_t number;
-  tn_wire_type type;
-  int per_element;
-} value_field;
-
-static value_field value_field_of(tn_dtype dtype) {
-  static const value_field fields[TN_DTYPE_COUNT] = {
+tn_value_field tn_value_field_of(tn_dtype dtype) {
+  static const tn_value_field fields[TN_DTYPE_COUNT] = {
       [TN_FLOAT] = {5, TN_WIRE_FIXED32, 1},       [TN_DOUBLE] = {6, TN_WIRE_FIXED64, 1},
       [TN_STRING] = {8, TN_WIRE_BYTES, 1},        [TN_COMPLEX64] = {9, TN_WIRE_FIXED32, 2},
       [TN_INT64] = {10, TN_WIRE_VARINT, 1},       [TN_BOOL] = {11, TN_WIRE_VARINT, 1},
       [TN_COMPLEX128] = {12, TN_WIRE_FIXED64, 2}, [TN_HALF] = {13, TN_WIRE_VARINT, 1},
-      [TN_BFLOAT16] = {13, TN_WIRE_VARINT, 1},
+      [TN_BFLOAT16] = {13, TN_WIRE_VARINT, 1},    [TN_UINT32] = {16, TN_WIRE_VARINT, 1},
+      [TN_UINT64] = {17, TN_WIRE_VARINT, 1},
   };
-  static const value_field small_integers = {7, TN_WIRE_VARINT, 1};
+  static const tn_value_field small_integers = {7, TN_WIRE_VARINT, 1};
   return fields[dtype].number ? fields[dtype] : small_integers;
 }
 
 static int64_t count_elements(tn_str values, tn_dtype dtype) {
-  value_field wanted = value_field_of(dtype);
+  tn_value_field wanted = tn_value_field_of(dtype);
   if (wanted.type == TN_WIRE_BYTES) return tn_wire_count(values, wanted.number);
   int64_t count = 0;
   tn_reader reader = tn_reader_of(values);
@@ -53,7 +43,7 @@ static tn_status *decode_values(const char *path, const tn_saved *saved, const t
   }
   tn_bytes proto = {0};
   tn_reader reader = tn_reader_of(values);
-  uint32_t number = value_field_of(saved->dtype).number;
+  uint32_t number = tn_value_field_of(saved->dtype).number;
   for (tn_field field; tn_read_field(&reader, &field);) {
     if (field.number == number) tn_bytes_append_str(&proto, field.whole);
   }
@@ -75,7 +65,7 @@ static tn_status *read_row(const tn_open_file *file, tn_str key, const tn_saved 
   bool found = tn_table_next(&cursor) && tn_str_equal(cursor.key, key);
   tn_status *err = NULL;
   if (found) {
-    tn_str values = tn_wire_bytes(tn_wire_bytes(cursor.value, ROW_DATA), DATA_VALUES);
+    tn_str values = tn_wire_bytes(tn_wire_bytes(cursor.value, TN_ROW_DATA), TN_DATA_VALUES);
     err = decode_values(file->path, saved, shape, values, out);
   }
   tn_status *failure = tn_table_finish(&cursor);
@@ -101,14 +91,14 @@ static tn_status *read_piece(tn_checkpoint *checkpoint, const tn_saved *saved,
 
 static tn_status *list_tensors(tn_checkpoint *checkpoint, int shard, tn_str meta) {
   const char *path = checkpoint->shards[shard].path;
-  TN_TRY(tn_checkpoint_check_version(path, tn_wire_bytes(meta, META_VERSION)));
+  TN_TRY(tn_checkpoint_check_version(path, tn_wire_bytes(meta, TN_META_VERSION)));
   tn_reader reader = tn_reader_of(meta);
-  for (tn_str listed; tn_read_next(&reader, META_TENSOR, &listed);) {
+  for (tn_str listed; tn_read_next(&reader, TN_META_TENSOR, &listed);) {
     tn_saved *saved;
-    TN_TRY(tn_checkpoint_declare(checkpoint, path, tn_wire_bytes(listed, LISTED_NAME),
-                                 tn_wire_varint(listed, LISTED_DTYPE),
-                                 tn_wire_bytes(listed, LISTED_SHAPE), &saved));
-    TN_TRY(tn_checkpoint_declare_pieces(checkpoint, path, saved, listed, LISTED_SLICE, shard));
+    TN_TRY(tn_checkpoint_declare(checkpoint, path, tn_wire_bytes(listed, TN_LISTED_NAME),
+                                 tn_wire_varint(listed, TN_LISTED_DTYPE),
+                                 tn_wire_bytes(listed, TN_LISTED_SHAPE), &saved));
+    TN_TRY(tn_checkpoint_declare_pieces(checkpoint, path, saved, listed, TN_LISTED_SLICE, shard));
   }
   if (!reader.failed) return NULL;
   return tn_error(TN_DATA_LOSS, "%s is damaged: its list of tensors is malformed", path);
@@ -129,7 +119,7 @@ static tn_status *load_shard(tn_checkpoint *checkpoint, int shard, const char *p
   tn_table_cursor cursor;
   tn_table_seek(&cursor, &checkpoint->shards[shard], tn_str_of(""));
   bool has_list = tn_table_next(&cursor) && cursor.key.size == 0;
-  if (has_list) err = list_tensors(checkpoint, shard, tn_wire_bytes(cursor.value, ROW_META));
+  if (has_list) err = list_tensors(checkpoint, shard, tn_wire_bytes(cursor.value, TN_ROW_META));
   tn_status *failure = tn_table_finish(&cursor);
   if (has_list) return err;
   return not_v1(failure ? failure : tn_error(TN_DATA_LOSS, "%s has no list of tensors", path));

@@ -29,29 +29,37 @@ static void free_writer(writer *w) {
 
 /* The index. */
 
-static void encode_header(int shard_count, tn_bytes *out) {
-  tn_write_varint(out, TN_HEADER_SHARDS, (uint64_t)shard_count);
-  size_t version = tn_write_begin(out, TN_HEADER_VERSION);
+static void encode_version(uint32_t number, tn_bytes *out) {
+  size_t start = tn_write_begin(out, number);
   tn_write_varint(out, TN_VERSION_PRODUCER, TN_CHECKPOINT_VERSION);
-  tn_write_end(out, version);
+  tn_write_end(out, start);
+}
+
+static void encode_shape(uint32_t number, const tn_shape *shape, tn_bytes *out) {
+  size_t start = tn_write_begin(out, number);
+  tn_shape_encode(shape, out);
+  tn_write_end(out, start);
+}
+
+static void encode_slice(uint32_t number, const tn_slice *slice, tn_bytes *out) {
+  size_t start = tn_write_begin(out, number);
+  tn_slice_encode(slice, out);
+  tn_write_end(out, start);
 }
 
 static void encode_entry(const tn_saved *saved, tn_bytes *out) {
   tn_write_varint(out, TN_ENTRY_DTYPE, saved->dtype);
-  size_t shape = tn_write_begin(out, TN_ENTRY_SHAPE);
-  tn_shape_encode(&saved->shape, out);
-  tn_write_end(out, shape);
+  encode_shape(TN_ENTRY_SHAPE, &saved->shape, out);
   for (const tn_piece *piece = saved->pieces; piece; piece = piece->next) {
-    size_t slice = tn_write_begin(out, TN_ENTRY_SLICES);
-    tn_slice_encode(&piece->slice, out);
-    tn_write_end(out, slice);
+    encode_slice(TN_ENTRY_SLICES, &piece->slice, out);
   }
   if (saved->pieces) return;
-  tn_write_varint(out, TN_ENTRY_SHARD, saved->placement.shard);
-  tn_write_varint(out, TN_ENTRY_OFFSET, saved->placement.offset);
-  tn_write_varint(out, TN_ENTRY_SIZE, saved->placement.size);
+  const tn_placement *placement = &saved->placement;
+  if (placement->shard) tn_write_varint(out, TN_ENTRY_SHARD, placement->shard);
+  if (placement->offset) tn_write_varint(out, TN_ENTRY_OFFSET, placement->offset);
+  if (placement->size) tn_write_varint(out, TN_ENTRY_SIZE, placement->size);
   tn_write_tag(out, TN_ENTRY_CHECKSUM, TN_WIRE_FIXED32);
-  tn_write_scalar(out, TN_WIRE_FIXED32, saved->placement.checksum);
+  tn_write_scalar(out, TN_WIRE_FIXED32, placement->checksum);
 }
 
 /* Moves what the buffer holds into the arena. */
@@ -62,6 +70,13 @@ static tn_status *take_buffer(writer *w, tn_str *taken) {
   return taken->data ? NULL : tn_out_of_memory();
 }
 
+static tn_status *stage_table(writer *w, const char *path, tn_table_row *rows, size_t count) {
+  TN_TRY(tn_table_encode(rows, count, &w->buffer));
+  TN_TRY(tn_staged_file_create(&w->index, path));
+  TN_TRY(tn_staged_file_append(&w->index, w->buffer.data, w->buffer.size));
+  return tn_staged_file_close(&w->index);
+}
+
 static tn_status *stage_index(writer *w) {
   const tn_map *entries = &w->catalog.by_name;
   tn_table_row *rows = tn_arena_array(&w->catalog.arena, entries->count + 1, sizeof *rows);
@@ -69,7 +84,8 @@ static tn_status *stage_index(writer *w) {
   if (!rows || !path) return tn_out_of_memory();
 
   size_t count = 0;
-  encode_header(w->shard_count, &w->buffer);
+  tn_write_varint(&w->buffer, TN_HEADER_SHARDS, (uint64_t)w->shard_count);
+  encode_version(TN_HEADER_VERSION, &w->buffer);
   rows[count].key = tn_str_of("");
   TN_TRY(take_buffer(w, &rows[count++].value));
   for (size_t i = 0; i < entries->capacity; i++) {
@@ -80,10 +96,7 @@ static tn_status *stage_index(writer *w) {
     TN_TRY(take_buffer(w, &rows[count++].value));
   }
 
-  TN_TRY(tn_table_encode(rows, count, &w->buffer));
-  TN_TRY(tn_staged_file_create(&w->index, path));
-  TN_TRY(tn_staged_file_append(&w->index, w->buffer.data, w->buffer.size));
-  return tn_staged_file_close(&w->index);
+  return stage_table(w, path, rows, count);
 }
 
 static tn_status *saved_twice(tn_str name) {
@@ -147,7 +160,7 @@ static tn_status *save_elements(writer *w, tn_str key, const tn_tensor *tensor) 
   return tn_staged_file_append(&w->data, bytes.data, bytes.size);
 }
 
-static tn_status *save_item(writer *w, const tn_save_item *item) {
+static tn_status *check_item(const tn_save_item *item, tn_shape *whole, tn_slice *slice) {
   const tn_tensor *tensor = item->tensor;
   if (item->name.size == 0 || item->name.data[0] == '\0') {
     return tn_invalid("a tensor's name cannot be empty or start with a NUL");
@@ -156,16 +169,20 @@ static tn_status *save_item(writer *w, const tn_save_item *item) {
     return tn_error(TN_UNIMPLEMENTED, "\"%.*s\" is a %s, which Tenon cannot save",
                     TN_STR_ARGS(item->name), tn_dtype_name(tensor->dtype));
   }
-  if (item->slice.size == 0) return save_elements(w, item->name, tensor);
+  *whole = tensor->shape;
+  *slice = tn_slice_whole(whole);
+  if (item->slice.size > 0) TN_TRY(tn_slice_parse(item->slice, whole, slice));
+  if (tn_shape_equal(&slice->shape, &tensor->shape)) return NULL;
+  return tn_invalid("the slice \"%.*s\" of \"%.*s\" has shape %s, but its values have shape %s",
+                    TN_STR_ARGS(item->slice), TN_STR_ARGS(item->name),
+                    tn_shape_text(&slice->shape).text, tn_shape_text(&tensor->shape).text);
+}
 
+static tn_status *save_item(writer *w, const tn_save_item *item) {
+  const tn_tensor *tensor = item->tensor;
   tn_shape whole;
   tn_slice slice;
-  TN_TRY(tn_slice_parse(item->slice, &whole, &slice));
-  if (!tn_shape_equal(&slice.shape, &tensor->shape)) {
-    return tn_invalid("the slice \"%.*s\" of \"%.*s\" has shape %s, but its values have shape %s",
-                      TN_STR_ARGS(item->slice), TN_STR_ARGS(item->name),
-                      tn_shape_text(&slice.shape).text, tn_shape_text(&tensor->shape).text);
-  }
+  TN_TRY(check_item(item, &whole, &slice));
   if (tn_shape_equal(&slice.shape, &whole)) return save_elements(w, item->name, tensor);
 
   TN_TRY(list_slice(w, item->name, tensor->dtype, &whole, &slice));
@@ -189,6 +206,89 @@ static tn_status *save(writer *w, const tn_save_item *items, int count) {
 tn_status *tn_checkpoint_save(const char *prefix, const tn_save_item *items, int count) {
   writer w = {.prefix = prefix, .shard_count = 1};
   tn_status *err = save(&w, items, count);
+  free_writer(&w);
+  return err;
+}
+
+/* Saving in V1. */
+
+static void encode_values(const tn_tensor *tensor, tn_bytes *out) {
+  tn_value_field field = tn_value_field_of(tensor->dtype);
+  if (tensor->dtype == TN_STRING) {
+    for (int64_t i = 0; i < tensor->count; i++) {
+      tn_write_bytes(out, field.number, tn_tensor_str(tensor, i));
+    }
+    return;
+  }
+  if (tensor->count == 0) return;
+  size_t start = tn_write_begin(out, field.number);
+  if (field.type != TN_WIRE_VARINT) tn_bytes_append(out, tensor->data, tn_tensor_bytes(tensor));
+  bool is_half = tn_dtype_in(tensor->dtype, TN_HALVES);
+  for (int64_t i = 0; field.type == TN_WIRE_VARINT && i < tensor->count; i++) {
+    int64_t value = is_half ? ((const uint16_t *)tensor->data)[i] : tn_tensor_int(tensor, i);
+    tn_write_scalar(out, TN_WIRE_VARINT, (uint64_t)value);
+  }
+  tn_write_end(out, start);
+}
+
+static tn_status *encode_v1_item(writer *w, const tn_save_item *item, tn_table_row *row) {
+  tn_dtype dtype = item->tensor->dtype;
+  tn_shape whole;
+  tn_slice slice;
+  TN_TRY(check_item(item, &whole, &slice));
+  if (dtype > TN_UINT64) {
+    return tn_error(TN_UNIMPLEMENTED, "a V1 checkpoint cannot hold %s; use SaveV2",
+                    tn_dtype_name(dtype));
+  }
+  TN_TRY(list_slice(w, item->name, dtype, &whole, &slice));
+  tn_slice_key(item->name, &slice, &w->buffer);
+  TN_TRY(take_buffer(w, &row->key));
+  TN_TRY(add_entry(w, row->key, dtype, &slice.shape, (tn_placement){0})); /* Refuses a repeat. */
+
+  tn_bytes *out = &w->buffer;
+  size_t data = tn_write_begin(out, TN_ROW_DATA);
+  tn_write_bytes(out, TN_DATA_NAME, item->name);
+  encode_slice(TN_DATA_SLICE, &slice, out);
+  size_t values = tn_write_begin(out, TN_DATA_VALUES);
+  encode_values(item->tensor, out);
+  tn_write_end(out, values);
+  tn_write_end(out, data);
+  if (out->size <= INT32_MAX) return take_buffer(w, &row->value);
+  return tn_invalid("\"%.*s\" is too large for a V1 checkpoint; use SaveV2",
+                    TN_STR_ARGS(item->name));
+}
+
+static void encode_v1_list(const tn_catalog *catalog, tn_bytes *out) {
+  size_t meta = tn_write_begin(out, TN_ROW_META);
+  for (size_t i = 0; i < catalog->count; i++) {
+    const tn_saved *saved = catalog->tensors[i];
+    size_t listed = tn_write_begin(out, TN_META_TENSOR);
+    tn_write_bytes(out, TN_LISTED_NAME, saved->name);
+    encode_shape(TN_LISTED_SHAPE, &saved->shape, out);
+    tn_write_varint(out, TN_LISTED_DTYPE, saved->dtype);
+    for (const tn_piece *piece = saved->pieces; piece; piece = piece->next) {
+      encode_slice(TN_LISTED_SLICE, &piece->slice, out);
+    }
+    tn_write_end(out, listed);
+  }
+  encode_version(TN_META_VERSION, out);
+  tn_write_end(out, meta);
+}
+
+static tn_status *save_v1(writer *w, const tn_save_item *items, size_t count) {
+  tn_table_row *rows = tn_arena_array(&w->catalog.arena, count + 1, sizeof *rows);
+  if (!rows) return tn_out_of_memory();
+  for (size_t i = 0; i < count; i++) TN_TRY(encode_v1_item(w, &items[i], &rows[i]));
+  rows[count].key = tn_str_of("");
+  encode_v1_list(&w->catalog, &w->buffer);
+  TN_TRY(take_buffer(w, &rows[count].value));
+  TN_TRY(stage_table(w, w->prefix, rows, count + 1));
+  return tn_staged_file_publish(&w->index);
+}
+
+tn_status *tn_checkpoint_save_v1(const char *path, const tn_save_item *items, int count) {
+  writer w = {.prefix = path};
+  tn_status *err = save_v1(&w, items, (size_t)count);
   free_writer(&w);
   return err;
 }

@@ -1,4 +1,4 @@
-/* Writes V2 checkpoints. Nothing is replaced until all that replaces it has been written. */
+/* Writes checkpoints. Nothing is replaced until all that replaces it has been written. */
 #ifndef TENON_FORMATS_CHECKPOINT_WRITER_H
 #define TENON_FORMATS_CHECKPOINT_WRITER_H
 
@@ -10,10 +10,12 @@ typedef struct tn_save_item {
   tn_str slice; /* What part of `name` the tensor is, for tn_slice_parse; empty for all of it. */
 } tn_save_item;
 
-/* Writes a checkpoint of one shard, making its folder if need be. */
+/* Writes a V2 checkpoint of one shard, making its folder if need be. */
 tn_status *tn_checkpoint_save(const char *prefix, const tn_save_item *items, int count);
 
-/* Makes one checkpoint of several, which are used up: their shards are moved. */
+tn_status *tn_checkpoint_save_v1(const char *path, const tn_save_item *items, int count);
+
+/* Makes one V2 checkpoint of several, which are used up: their shards are moved. */
 tn_status *tn_checkpoint_merge(const char *const *prefixes, int count, const char *merged_prefix);
 
 #endif

@@ -7,7 +7,6 @@
  *   footer:  the handles of an unused block and of the index block, padding, a magic number */
 #include "formats/table.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/crc32c.h"
@@ -15,7 +14,8 @@
 #include "formats/snappy.h"
 #include "wire/writer.h"
 
-enum { TRAILER_BYTES = 5, HANDLES_BYTES = 40, FOOTER_BYTES = 48, BLOCK_BYTES = 64 << 10 };
+enum { TRAILER_BYTES = 5, HANDLES_BYTES = 40, FOOTER_BYTES = 48, BLOCK_BYTES = 256 << 10 };
+enum { RESTART_INTERVAL = 16 }; /* In data blocks; no row of an index shares anything. */
 enum { UNCOMPRESSED = 0, SNAPPY = 1 };
 
 static const uint64_t MAGIC = 0xdb4775248b80fb57;
@@ -162,20 +162,28 @@ tn_status *tn_table_finish(tn_table_cursor *cursor) {
   return cursor->failure;
 }
 
-/* Writing. No key shares a prefix with the one before it, so a reader may start at any row. */
+/* Writing. */
 
 typedef struct block_builder {
   tn_bytes rows;
   tn_bytes offsets;
+  size_t count;
 } block_builder;
 
-static void add_row(block_builder *block, tn_str key, tn_str value) {
-  tn_write_scalar(&block->offsets, TN_WIRE_FIXED32, block->rows.size);
-  tn_write_scalar(&block->rows, TN_WIRE_VARINT, 0);
-  tn_write_scalar(&block->rows, TN_WIRE_VARINT, key.size);
+/* Without a previous key, a reader may start at the row. */
+static void add_row(block_builder *block, const tn_str *previous, tn_str key, tn_str value) {
+  size_t shared = 0;
+  while (previous && shared < previous->size && shared < key.size &&
+         previous->data[shared] == key.data[shared]) {
+    shared++;
+  }
+  if (!previous) tn_write_scalar(&block->offsets, TN_WIRE_FIXED32, block->rows.size);
+  tn_write_scalar(&block->rows, TN_WIRE_VARINT, shared);
+  tn_write_scalar(&block->rows, TN_WIRE_VARINT, key.size - shared);
   tn_write_scalar(&block->rows, TN_WIRE_VARINT, value.size);
-  tn_bytes_append_str(&block->rows, key);
+  tn_bytes_append(&block->rows, key.data + shared, key.size - shared);
   tn_bytes_append_str(&block->rows, value);
+  block->count++;
 }
 
 /* Moves the block into the file, and appends its handle to `handles`. */
@@ -208,10 +216,15 @@ tn_status *tn_table_encode(tn_table_row *rows, size_t count, tn_bytes *file) {
   block_builder index = {0};
   tn_bytes handles = {0};
   for (size_t i = 0; i < count; i++) {
-    add_row(&data, rows[i].key, rows[i].value);
-    if (data.rows.size < BLOCK_BYTES && i + 1 < count) continue;
+    tn_str key = rows[i].key;
+    add_row(&data, data.count % RESTART_INTERVAL ? &rows[i - 1].key : NULL, key, rows[i].value);
+    bool is_last = i + 1 == count;
+    if (data.rows.size < BLOCK_BYTES && !is_last) continue;
     flush_block(&data, file, &handles);
-    add_row(&index, rows[i].key, tn_bytes_str(&handles));
+    /* Any bound on the last block's keys would do; with this one, the file equals TensorFlow's. */
+    uint8_t bound = key.size > 0 ? (uint8_t)(key.data[0] + 1) : 0;
+    if (is_last && bound > 0) key = (tn_str){(const char *)&bound, 1};
+    add_row(&index, NULL, key, tn_bytes_str(&handles));
     handles.size = 0;
   }
   flush_block(&data, file, &handles); /* The unused block. */

@@ -45,6 +45,10 @@ int tn_grad_output_count(const tn_grad *g) {
   return g->outputs.count;
 }
 
+const char *tn_grad_source(const tn_grad *g) {
+  return g->builder->is_eager ? "" : ((const tn_graph_builder *)g->builder)->scope;
+}
+
 tn_value tn_grad_input(tn_grad *g, int index) {
   return g->forward.inputs.items[index];
 }

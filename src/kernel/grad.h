@@ -25,6 +25,9 @@ tn_attrs tn_grad_attrs(const tn_grad *g);
 int tn_grad_input_count(const tn_grad *g);
 int tn_grad_output_count(const tn_grad *g);
 
+/* Names the computation of gradients that this is part of, where a graph may hold several. */
+const char *tn_grad_source(const tn_grad *g);
+
 /* Its values. Unless `grad_keeps` lists one, only its dtype and shape may be asked for, by the
  * three functions below and by tn_emit_shape and tn_emit_zeros_like. */
 tn_value tn_grad_input(tn_grad *g, int index);

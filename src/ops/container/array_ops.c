@@ -81,7 +81,7 @@ static tn_value emit_on_gradient_array(tn_grad *g, const char *const op_names[2]
   bool is_v3 = tn_value_dtype(handle) == TN_RESOURCE;
   tn_value inputs[4];
   inputs[0] = tn_emit(g, is_v3 ? "TensorArrayGradV3" : "TensorArrayGradV2", TN_VALUES(handle, flow),
-                      TN_ATTRS(tn_string_attr("source", "gradients")));
+                      TN_ATTRS(tn_string_attr("source", tn_grad_source(g))));
   for (int i = 0; i < operands.count; i++) inputs[1 + i] = operands.items[i];
   inputs[1 + operands.count] = is_v3 ? tn_emitted_output(g, inputs[0], 1) : flow;
   return tn_emit(g, op_names[is_v3], (tn_values){inputs, operands.count + 2}, attrs);

@@ -8,7 +8,7 @@
 #include "formats/checkpoint_writer.h"
 #include "kernel/op.h"
 
-enum { PATH_INPUT, NAMES_INPUT, SLICES_INPUT, FIRST_SAVED_INPUT };
+enum { PATH_INPUT, NAMES_INPUT, SLICES_INPUT };
 
 static const char INDEX_SUFFIX[] = ".index";
 
@@ -157,28 +157,43 @@ static tn_status *restore_v1_run(tn_call *c) {
   return restore(c, &(int64_t){tn_attr_type(tn_call_attrs(c), "dt")});
 }
 
-/* SaveV2 */
+/* SaveV2, SaveSlices, and Save, which has no slices */
+
+static int saved_count(tn_attrs attrs) {
+  return tn_attr_list(attrs, tn_attr_find(attrs, "T") ? "T" : "dtypes")->count;
+}
 
 static tn_status *save_shape(tn_infer *c) {
   TN_TRY(tn_infer_check_rank(c, PATH_INPUT, 0, 0));
-  return check_lists(tn_infer_input(c, NAMES_INPUT), tn_infer_input(c, SLICES_INPUT),
-                     c->input_count - FIRST_SAVED_INPUT);
+  int count = saved_count(c->attrs);
+  int last_list = c->input_count - count - 1;
+  return check_lists(tn_infer_input(c, NAMES_INPUT), tn_infer_input(c, last_list), count);
 }
 
-static tn_status *save_run(tn_call *c) {
+typedef tn_status *saver(const char *path, const tn_save_item *items, int count);
+
+static tn_status *save(tn_call *c, saver *write_files) {
+  int count = saved_count(tn_call_attrs(c));
+  int first = c->input_count - count;
   const tn_tensor *names = tn_input(c, NAMES_INPUT);
-  const tn_tensor *slices = tn_input(c, SLICES_INPUT);
-  int count = c->input_count - FIRST_SAVED_INPUT;
-  TN_TRY(check_lists(&names->shape, &slices->shape, count));
-  char *prefix;
-  TN_TRY(input_path(c, PATH_INPUT, &prefix));
+  TN_TRY(check_lists(&names->shape, &tn_input(c, first - 1)->shape, count));
+  char *path;
+  TN_TRY(input_path(c, PATH_INPUT, &path));
   tn_save_item *items;
   TN_TRY(tn_scratch(c, count, sizeof *items, &items));
   for (int i = 0; i < count; i++) {
-    items[i] = (tn_save_item){tn_tensor_str(names, i), tn_input(c, FIRST_SAVED_INPUT + i),
-                              tn_tensor_str(slices, i)};
+    items[i] = (tn_save_item){.name = tn_tensor_str(names, i), .tensor = tn_input(c, first + i)};
+    if (first > SLICES_INPUT) items[i].slice = tn_tensor_str(tn_input(c, SLICES_INPUT), i);
   }
-  return tn_checkpoint_save(prefix, items, count);
+  return write_files(path, items, count);
+}
+
+static tn_status *save_v2_run(tn_call *c) {
+  return save(c, tn_checkpoint_save);
+}
+
+static tn_status *save_v1_run(tn_call *c) {
+  return save(c, tn_checkpoint_save_v1);
 }
 
 /* MergeV2Checkpoints */
@@ -260,7 +275,9 @@ const tn_op tn_checkpoint_ops[] = {
     {.name = "RestoreV2", .shape = restore_v2_shape, .run = restore_v2_run},
     {.name = "Restore", .shape = infer_scalar_inputs, .run = restore_v1_run},
     {.name = "RestoreSlice", .shape = restore_slice_shape, .run = restore_v1_run},
-    {.name = "SaveV2", .shape = save_shape, .run = save_run},
+    {.name = "SaveV2", .shape = save_shape, .run = save_v2_run},
+    {.name = "Save", .shape = save_shape, .run = save_v1_run},
+    {.name = "SaveSlices", .shape = save_shape, .run = save_v1_run},
     {.name = "MergeV2Checkpoints", .shape = merge_shape, .run = merge_run},
     {.name = "ShardedFilename",
      .flags = TN_PURE,

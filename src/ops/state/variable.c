@@ -76,7 +76,7 @@ static tn_status *destroy_temporary_run(tn_call *c) {
   tn_variable *variable;
   TN_TRY(tn_input_object(c, 0, &tn_variable_class, &variable));
   const char *name = tn_variable_name(variable);
-  /* A lasting variable is shared with its host's table and its kernel; see that it is spared. */
+  /* A lasting variable is also held by its host. */
   if (!tn_object_is_unique((tn_object *)variable)) {
     return tn_error(TN_NOT_FOUND, "'%s' was not made by TemporaryVariable", name);
   }

@@ -1,0 +1,275 @@
+"""Variables behind handles and refs: their life, assignments, rows and optimizer steps."""
+
+from harness import (
+    ALL,
+    COMPLEXES,
+    FLOATS,
+    NUMBERS,
+    REALS,
+    SIZES,
+    WIDTHS,
+    array,
+    const,
+    f16,
+    f32,
+    i32,
+    i64,
+    program,
+    rand,
+    unknown,
+)
+
+KINDS = ["handle", "ref"]
+
+
+def declare(g, kind, dtype, shape, name="v"):
+    if kind == "ref":
+        return g.VariableV2(dtype=dtype, shape=shape, shared_name=name)
+    return g.VarHandleOp(dtype=dtype, shape=shape, shared_name=name)
+
+
+def assign(g, kind, variable, value, **attrs):
+    return (g.Assign if kind == "ref" else g.AssignVariableOp)(variable, value, **attrs)
+
+
+def read(g, kind, variable, dtype):
+    return g.Identity(variable) if kind == "ref" else g.ReadVariableOp(variable, dtype=dtype)
+
+
+def initialized(g, kind, value, name="v"):
+    variable = declare(g, kind, value.dtype, list(value.shape), name)
+    g.run(assign(g, kind, variable, value))
+    return variable
+
+
+def either(g, kind, op):
+    return getattr(g, op if kind == "ref" else "Resource" + op)
+
+
+@program([(kind, t) for kind in KINDS for t in ALL])
+def holds_what_was_assigned(g, kind, t):
+    v = declare(g, kind, t, [2, 3])
+    ready = g.IsVariableInitialized(v) if kind == "ref" else g.VarIsInitializedOp(v)
+    value = read(g, kind, v, t)
+    g.run(ready)
+    g.run(value, fails=True)
+    for _ in range(2):
+        g.run(assign(g, kind, v, rand((2, 3), t)))
+        g.run(ready, value)
+
+
+@program(KINDS)
+def names_and_containers_tell_variables_apart(g, kind):
+    make = g.VariableV2 if kind == "ref" else g.VarHandleOp
+    initialized(g, kind, rand(2))
+    g.run(read(g, kind, make(dtype=f32, shape=[2], shared_name="v"), f32))
+    g.run(read(g, kind, make(dtype=f32, shape=[2], shared_name="w"), f32), fails=True)
+    g.run(
+        read(g, kind, make(dtype=f32, shape=[2], shared_name="v", container="c"), f32), fails=True
+    )
+
+
+@program([([],), ([2],)])
+def first_version_of_variable(g, shape):
+    v = g.Variable(dtype=f32, shape=shape)
+    g.run(g.Assign(v, rand(tuple(shape))))
+    g.run(v)
+
+
+@program([(kind, validate) for kind in KINDS for validate in (False, True)])
+def assigning_another_shape(g, kind, validate):
+    v = initialized(g, kind, rand(2))
+    g.run(assign(g, kind, v, unknown(rand(3)), validate_shape=validate), fails=validate)
+    g.run(read(g, kind, v, f32))
+
+
+@program(KINDS)
+def first_value_of_another_shape(g, kind):
+    v = declare(g, kind, f32, [2])
+    g.run(assign(g, kind, v, unknown(rand(3)), validate_shape=True), fails=kind == "ref")
+
+
+@program(KINDS)
+def shapes_that_cannot_match_are_refused_early(g, kind):
+    assign(g, kind, declare(g, kind, f32, [2]), rand(3), fails=True)
+
+
+@program
+def reading_another_dtype_is_refused_early(g):
+    g.ReadVariableOp(declare(g, "handle", f32, [2]), dtype=i32, fails=True)
+
+
+@program
+def a_namesake_of_another_dtype(g):
+    initialized(g, "handle", rand(2))
+    other = declare(g, "handle", i32, [2])
+    g.run(g.ReadVariableOp(other, dtype=i32), fails=True)
+    g.run(g.AssignVariableOp(other, rand(2, i32)), fails=True)
+    g.run(g.ResourceGather(other, [0], dtype=i32), nonsense=True)
+    g.run(g.AssignAddVariableOp(other, rand(2, i32)), nonsense=True)
+
+
+@program
+def a_read_is_a_snapshot(g):
+    v = initialized(g, "handle", rand(5))
+    before = g.ReadVariableOp(v, dtype=f32)
+    add = g.AssignAddVariableOp(v, before)
+    g.run(before, g.ReadVariableOp(v, dtype=f32, after=[add]))
+
+
+@program
+def a_constant_initializer_is_not_written(g):
+    v = declare(g, "handle", f32, [3])
+    reset = g.AssignVariableOp(v, const(rand(3)))
+    add = g.AssignAddVariableOp(v, rand(3))
+    for step in (reset, add, reset):
+        g.run(step)
+    g.run(g.ReadVariableOp(v, dtype=f32))
+
+
+@program
+def ops_on_a_handle_without_a_value(g):
+    v = declare(g, "handle", f32, [2])
+    g.run(g.AssignAddVariableOp(v, rand(2)), fails=True)
+    g.run(g.VariableShape(v), fails=True)
+    g.run(g.ResourceGather(v, [0], dtype=f32), fails=True)
+    g.run(g.ResourceScatterAdd(v, [0], rand(1)), fails=True)
+    g.run(g.ResourceApplyGradientDescent(v, 0.5, rand(2)), fails=True)
+    g.run(g.DisableCopyOnRead(v), fails=True)
+    g.run(g.DestroyResourceOp(v, ignore_lookup_error=False), fails=True)
+    g.run(g.DestroyResourceOp(v))
+
+
+@program
+def ops_on_a_ref_without_a_value(g):
+    v = declare(g, "ref", f32, [2])
+    g.run(g.AssignAdd(v, rand(2)), fails=True)
+    g.run(g.ScatterAdd(v, [0], rand(1)), fails=True)
+    g.run(g.ApplyGradientDescent(v, 0.5, rand(2)), fails=True)
+
+
+@program([(shape, t) for shape in [(), (0, 2), (2, 3, 4)] for t in (i32, i64)])
+def shape_and_destruction(g, shape, t):
+    v = initialized(g, "handle", rand(shape))
+    g.run(g.VariableShape(v, out_type=t), g.DisableCopyOnRead(v))
+    g.run(g.DestroyResourceOp(v, ignore_lookup_error=False))
+    g.run(g.VarIsInitializedOp(v))
+
+
+@program
+def a_temporary_variable_starts_afresh(g):
+    first = g.Assign(g.TemporaryVariable(dtype=f32, shape=[3], var_name="t"), rand(3))
+    total = g.DestroyTemporaryVariable(g.AssignAdd(first, rand(3)), var_name="t")
+    g.run(total)
+    g.run(total)
+
+
+@program
+def a_lasting_variable_is_not_temporary(g):
+    v = initialized(g, "ref", rand(2))
+    g.run(g.DestroyTemporaryVariable(v, var_name="t"), fails=True)
+    g.run(v)
+
+
+@program([(kind, t, 5) for kind in KINDS for t in NUMBERS] + [("handle", f32, n) for n in SIZES])
+def accumulates(g, kind, t, n):
+    v = initialized(g, kind, rand(n, t))
+    suffix = "" if kind == "ref" else "VariableOp"
+    for op in ("AssignAdd", "AssignSub"):
+        g.run(getattr(g, op + suffix)(v, rand(n, t)))
+        g.run(getattr(g, op + suffix)(v, unknown(rand((), t))), fails=True)
+        g.run(read(g, kind, v, t))
+
+
+@program([(kind, t) for kind in KINDS for t in (i32, i64)])
+def counts_to_a_limit(g, kind, t):
+    v = initialized(g, kind, array(3, t))
+    count = either(g, kind, "CountUpTo")(v, limit=5, T=t)
+    g.run(count)
+    g.run(count)
+    g.run(count, fails=True)
+    g.run(read(g, kind, v, t))
+
+
+@program(WIDTHS)
+def gathers_rows(g, t):
+    v = initialized(g, "handle", rand((4, 3, 2), t))
+    for indices in (2, [3, 0, 3], array([[1], [2]], i64), array([], i32), unknown([1])):
+        g.run(g.ResourceGather(v, indices, dtype=t))
+    g.run(g.ResourceGather(v, rand((4, 5), i32, 0, 3), dtype=t, batch_dims=1))
+    g.run(g.ResourceGather(v, [4], dtype=t), fails=True)
+    g.run(g.ResourceGather(v, [-1], dtype=t), fails=True)
+
+
+@program
+def a_scalar_has_no_rows_to_gather(g):
+    g.ResourceGather(initialized(g, "handle", rand(())), [0], dtype=f32, fails=True)
+
+
+SCATTERS = [(op, t) for op in ("Add", "Sub", "Mul", "Div") for t in NUMBERS]
+SCATTERS += [(op, t) for op in ("Min", "Max") for t in REALS] + [("Update", t) for t in WIDTHS]
+
+
+@program(
+    [
+        (kind, op, t)
+        for kind in KINDS
+        for op, t in SCATTERS
+        if kind == "handle" or op not in ("Min", "Max") or t in FLOATS + [i32, i64]
+    ]
+)
+def scatters_rows(g, kind, op, t):
+    def values(shape):
+        return rand(shape, t) if op == "Update" else rand(shape, t, 1, 5)
+
+    v = initialized(g, kind, values((4, 3)))
+    scatter = either(g, kind, "Scatter" + op)
+    g.run(scatter(v, [3, 0, 3], values((3, 3))))
+    g.run(scatter(v, array([[1], [2]], i64), values(())))
+    g.run(scatter(v, 1, values(3)))
+    g.run(scatter(v, array([], i32), values((0, 3))))
+    g.run(read(g, kind, v, t))
+
+
+@program(KINDS)
+def scatters_that_fail(g, kind):
+    v = initialized(g, kind, rand((4, 3), i32))
+    add = either(g, kind, "ScatterAdd")
+    g.run(add(v, [4], rand((1, 3), i32)), fails=True)
+    g.run(add(v, [-1], rand((1, 3), i32)), fails=True)
+    g.run(add(v, [0], unknown(rand((1, 2), i32))), fails=kind == "ref", nonsense=kind != "ref")
+    g.run(read(g, kind, v, i32))
+    g.run(either(g, kind, "ScatterDiv")(v, [0], [[1, 0, 1]]), nonsense=True)
+    add(v, [0, 1], rand((1, 3), i32), fails=True)
+
+
+STEPS = [
+    (kind, t, 7, nesterov)
+    for kind in KINDS
+    for t in FLOATS + COMPLEXES
+    for nesterov in (False, True)
+]
+STEPS += [("handle", t, n, False) for t in (f32, f16) for n in (0, 513, SIZES[-1])]
+
+
+@program(STEPS)
+def optimizers_step(g, kind, t, n, nesterov):
+    x, m, v = (initialized(g, kind, rand(n, t, 1, 2), name) for name in "xmv")
+    rate, beta1, beta2, epsilon = (array(value, t) for value in (0.125, 0.75, 0.875, 0.0625))
+    g.run(either(g, kind, "ApplyGradientDescent")(x, rate, rand(n, t)))
+    g.run(
+        either(g, kind, "ApplyMomentum")(x, m, rate, rand(n, t, 0, 1), beta1, use_nesterov=nesterov)
+    )
+    coefficients = (beta1, beta2, rate, beta1, beta2, epsilon)
+    g.run(either(g, kind, "ApplyAdam")(x, m, v, *coefficients, rand(n, t), use_nesterov=nesterov))
+    g.run(*(read(g, kind, variable, t) for variable in (x, m, v)))
+
+
+@program(KINDS)
+def optimizers_check_shapes(g, kind):
+    x = initialized(g, kind, rand(3))
+    descend = either(g, kind, "ApplyGradientDescent")
+    g.run(descend(x, 0.5, unknown(rand(4))), fails=True)
+    g.run(descend(x, unknown(rand(3)), rand(3)), fails=True)
+    g.run(read(g, kind, x, f32))
+    descend(x, 0.5, rand(4), fails=True)
