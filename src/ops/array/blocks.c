@@ -91,6 +91,7 @@ static tn_status *trade_batch(bool to_batch, const tn_shape *block, const tn_mar
   for (int i = 0; i < block->rank; i++) {
     int64_t side = block->dims[i];
     int64_t *size = &shape->dims[i + 1];
+    if (side == TN_UNKNOWN_DIM) *batch = TN_UNKNOWN_DIM;
     TN_TRY(to_batch ? tn_dim_multiply(*batch, side, batch) : tn_dim_divide(*batch, side, batch));
     if (!margins || side == TN_UNKNOWN_DIM) {
       *size = TN_UNKNOWN_DIM;

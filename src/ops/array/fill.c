@@ -85,7 +85,7 @@ static tn_status *one_hot_shape(tn_infer *c) {
   }
   tn_shape shape = *tn_infer_input(c, 0);
   if (shape.rank == TN_UNKNOWN_RANK) return NULL;
-  int position = axis < 0 ? shape.rank : (int)tn_min(axis, shape.rank);
+  int position = axis < 0 ? shape.rank : (int)(axis % (shape.rank + 1));
   TN_TRY(tn_shape_insert(&shape, position, depth ? tn_tensor_int(depth, 0) : TN_UNKNOWN_DIM));
   return tn_infer_set(c, 0, &shape);
 }

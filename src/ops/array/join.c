@@ -256,11 +256,7 @@ static tn_status *concat_grad(tn_grad *g) {
 /* ConcatOffset. */
 
 static tn_status *concat_offset_shape(tn_infer *c) {
-  for (int i = 0; i < c->output_count; i++) {
-    tn_shape vector;
-    TN_TRY(tn_infer_ranked(c, i + 1, 1, &vector));
-    TN_TRY(tn_infer_set(c, i, &vector));
-  }
+  for (int i = 0; i < c->output_count; i++) TN_TRY(tn_infer_set(c, i, tn_infer_input(c, i + 1)));
   return NULL;
 }
 

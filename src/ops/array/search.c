@@ -1,4 +1,6 @@
 /* Ops that look for elements: true ones, distinct ones, or a place in a sorted row. */
+#include <math.h>
+
 #include "base/map.h"
 #include "ops/array/common.h"
 #include "tensor/gather.h"
@@ -64,7 +66,7 @@ static tn_status *row_set_init(tn_call *c, const tn_tensor *rows, int64_t count,
   return NULL;
 }
 
-/* Equal for equal elements; and for numbers other than NaN, only for those. */
+/* Equal for equal elements. */
 static uint64_t element_key(const tn_tensor *tensor, int64_t index) {
   if (tensor->dtype == TN_STRING) return tn_hash(tn_tensor_str(tensor, index));
   if (!tn_dtype_in(tensor->dtype, TN_FLOATS)) return (uint64_t)tn_tensor_int(tensor, index);
@@ -76,8 +78,10 @@ static uint64_t element_key(const tn_tensor *tensor, int64_t index) {
 
 static bool elements_equal(const tn_tensor *a, int64_t i, const tn_tensor *b, int64_t j) {
   if (a->dtype == TN_STRING) return tn_str_equal(tn_tensor_str(a, i), tn_tensor_str(b, j));
-  if (tn_dtype_in(a->dtype, TN_FLOATS)) return tn_tensor_real(a, i) == tn_tensor_real(b, j);
-  return tn_tensor_int(a, i) == tn_tensor_int(b, j);
+  if (!tn_dtype_in(a->dtype, TN_FLOATS)) return tn_tensor_int(a, i) == tn_tensor_int(b, j);
+  double x = tn_tensor_real(a, i), y = tn_tensor_real(b, j);
+  /* The reference tells the two zeros apart in float16, and only there. */
+  return x == y && (a->dtype != TN_HALF || !signbit(x) == !signbit(y));
 }
 
 static bool rows_equal(const row_set *set, int64_t member, const tn_tensor *tensor, int64_t row) {

@@ -43,7 +43,6 @@ for shape, picks, axis, batch_dims in [
     ((2, 5, 2), (2, 3), 1, 1),
     ((2, 3, 5), (2, 2), 2, 1),
     ((2, 3, 5), (2, 3), 2, 2),
-    ((2, 5), (2, 3), 1, -1),
     ((5, 2), (0,), 0, 0),
     ((0, 5), (3,), 1, 0),
 ]:
@@ -57,6 +56,8 @@ for shape, picks, axis, batch_dims in [
         batch_dims=batch_dims,
         grad=True,
     )
+# Without a constant axis, the reference infers a wrong rank for a negative batch_dims.
+case("GatherV2", rand((2, 5), f64), rand((2, 3), i32, 0, 5), const(1), batch_dims=-1, grad=True)
 case("GatherV2", rand((500, 64)), rand(3000, i32, 0, 500), 0)
 case("GatherV2", rand((70, 500)), rand((70, 999), i16, 0, 500), array(1, i64), batch_dims=1)
 case("GatherV2", unknown(rand((2, 3), f64)), [2, 2], -1, grad=True)
@@ -186,8 +187,7 @@ for t in [*REALS, boolean, string]:
 for values in [
     rand(0),
     rand(5000, i64, 0, 2000),
-    np.tile(special(f32), 2),
-    np.tile(special(f16), 2),
+    *(np.tile(special(t), 2) for t in FLOATS),
 ]:
     case("Unique", values, feed="all")
     case("UniqueWithCounts", values, feed="all")

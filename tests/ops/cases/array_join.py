@@ -83,7 +83,8 @@ for axis in (0, 2, -3, [1]):
     case("Split", const(axis), rand((3, 4)), num_split=2, fails=True)
 
 case("SplitV", rand((2, 5)), [2, -1], const(1), num_split=2)
-case("SplitV", rand((2, 5)), const([2, -1]), 1, num_split=2)
+# Given a rank and sizes but no constant axis, the reference wrongly assumes the last axis.
+case("SplitV", unknown(rand((2, 5))), const([2, -1]), 1, num_split=2)
 case("SplitV", unknown(rand((2, 5)), 1), const([2, -1]), const(1), num_split=2)
 case("SplitV", rand((2, 5)), const(array([5, -1], i64)), const(-1), num_split=2)
 case("SplitV", rand((2, 5), f64), array([2, 3], i8), 1, num_split=2, grad=True, grad_of=[1])
