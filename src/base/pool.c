@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/float_mode.h"
 #include "base/integer.h"
 
 enum {
@@ -34,6 +35,7 @@ static struct {
 
   tn_range_task *task;
   void *context;
+  tn_float_mode float_mode; /* The caller's, which workers take on. */
   int64_t range_size;
   int thread_count;
   share shares[TN_MAX_THREADS];
@@ -53,6 +55,7 @@ static void relax(void) {
 }
 
 static void work(int worker) {
+  if (tn_float_mode_get() != pool.float_mode) tn_float_mode_set(pool.float_mode);
   for (int i = 0; i < pool.thread_count; i++) {
     share *from = &pool.shares[(worker + i) % pool.thread_count];
     while (atomic_load_explicit(&from->next, memory_order_relaxed) < from->end) {
@@ -169,6 +172,7 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task *t
   if (pool.worker_count < threads - 1) start_workers(threads - 1);
   pool.task = task;
   pool.context = context;
+  pool.float_mode = tn_float_mode_get();
   deal(threads, count, grain);
 
   advance_epoch(1);

@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "base/float_mode.h"
 #include "graph/signature.h"
 #include "kernel/op.h"
 
@@ -159,7 +160,9 @@ tn_status *tn_scratch(tn_call *c, int64_t count, size_t item_bytes, void *memory
 tn_status *tn_call_run(tn_call *c) {
   tn_run *run = c->run;
   size_t mark = run->temporary_count;
+  tn_float_mode outer = tn_flush_begin();
   tn_status *err = c->kernel->op->run(c);
+  tn_flush_end(outer);
   while (run->temporary_count > mark) {
     tn_tensor_recycle(run->recycler, run->temporaries[--run->temporary_count]);
   }

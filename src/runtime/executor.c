@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include "base/alloc.h"
+#include "base/float_mode.h"
 
 tn_status *tn_activation_new(const tn_plan *plan, int threads, tn_activation **out) {
   size_t pointers = (size_t)plan->slot_count + (size_t)plan->most_waits;
@@ -187,7 +188,7 @@ static tn_status *run_step(tn_activation *a, tn_run *run, const tn_step *step) {
   return NULL;
 }
 
-tn_status *tn_execute(tn_activation *a, tn_run *run, int begin, int end) {
+static tn_status *run_steps(tn_activation *a, tn_run *run, int begin, int end) {
   for (int position = begin; position < end; position++) {
     const tn_step *step = &a->plan->steps[position];
     if (step->role == TN_ROLE_LOOP_END && advance_loop(a, run, step)) {
@@ -202,6 +203,13 @@ tn_status *tn_execute(tn_activation *a, tn_run *run, int begin, int end) {
     }
   }
   return NULL;
+}
+
+tn_status *tn_execute(tn_activation *a, tn_run *run, int begin, int end) {
+  tn_float_mode outer = tn_flush_begin(); /* So that no step has to change the mode. */
+  tn_status *err = run_steps(a, run, begin, end);
+  tn_flush_end(outer);
+  return err;
 }
 
 tn_status *tn_activation_fetch(const tn_activation *a, int index, tn_tensor **value) {

@@ -237,3 +237,8 @@ case("Cross", rand((0, 3)), rand((0, 3)))
 case("Cross", rand(2), rand(2), fails=True)
 case("Cross", 1.0, 1.0, fails=True)
 case("Cross", rand((2, 3)), rand(3), fails=True)
+
+# Subnormal operands and results count as zero, on every thread.
+for n in (3, SIZES[-1]):
+    case("Mul", np.full(n, 1e-40, np.float32), 1e30, exact=True)
+    case("Mul", np.full(n, 1e-30, np.float32), 1e-10, exact=True, feed="all")
