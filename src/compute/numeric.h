@@ -7,7 +7,8 @@
 
 typedef struct tn_numeric_routines {
   /* Within 4 ulp; near their zeros, the sine and cosine are within 1e-10. */
-  tn_float_unary *sin, *cos, *expm1, *log1p;
+  tn_float_unary *sin, *cos, *atan, *expm1, *log1p;
+  tn_float_unary *floor, *ceil, *round; /* The last takes ties to even. */
 
   /* These convert whole groups of eight, and return how many elements that made. They are NULL
    * unless the level has instructions for it. */

@@ -49,6 +49,23 @@ TN_INLINE vec vec_cos(vec x) {
   return has_large_angle(x) ? mend_large_angles(cosf, x, y) : y;
 }
 
+/* Turns the angle back by 0, 45 or 90 degrees, which leaves a tangent of at most tan(pi / 8), and
+ * sums the Taylor series of that. */
+TN_INLINE vec vec_atan(vec x) {
+  static const float series[] = {-1 / 3.0F,  1 / 5.0F,  -1 / 7.0F, 1 / 9.0F,
+                                 -1 / 11.0F, 1 / 13.0F, -1 / 15.0F};
+  vec a = vec_abs(x);
+  vmask is_steep = vec_less(vec_splat((float)(M_SQRT2 + 1)), a);
+  vmask is_turned = vec_less(vec_splat((float)(M_SQRT2 - 1)), a);
+  vec rise = vec_select(is_steep, vec_splat(-1), vec_select(is_turned, a - 1, a));
+  vec run = vec_select(is_steep, a, vec_select(is_turned, a + 1, vec_splat(1)));
+  vec turn = vec_select(is_turned, vec_splat((float)M_PI_4), vec_zero());
+  turn = vec_select(is_steep, turn + turn, turn);
+  vec t = rise / run, square = t * t;
+  return vec_copy_sign(
+      turn + vec_fma(vec_polynomial(square, series, TN_COUNT(series)), square * t, t), x);
+}
+
 /* For any x, unlike vec_expm1. */
 TN_INLINE vec vec_exp_minus_one(vec x) {
   vec y = vec_copy_sign(vec_expm1(x), x);
@@ -70,6 +87,22 @@ static void map_sin(const float *x, float *y, int64_t count) {
 
 static void map_cos(const float *x, float *y, int64_t count) {
   vec_map(vec_cos, x, y, count);
+}
+
+static void map_atan(const float *x, float *y, int64_t count) {
+  vec_map(vec_atan, x, y, count);
+}
+
+static void map_floor(const float *x, float *y, int64_t count) {
+  vec_map(vec_floor, x, y, count);
+}
+
+static void map_ceil(const float *x, float *y, int64_t count) {
+  vec_map(vec_ceil, x, y, count);
+}
+
+static void map_round(const float *x, float *y, int64_t count) {
+  vec_map(vec_round, x, y, count);
 }
 
 static void map_expm1(const float *x, float *y, int64_t count) {
@@ -104,8 +137,12 @@ static int64_t narrow_to_halves(const float *x, uint16_t *y, int64_t count) {
 const tn_numeric_routines TN_FOR_THIS_ISA(tn_numeric) = {
     .sin = map_sin,
     .cos = map_cos,
+    .atan = map_atan,
     .expm1 = map_expm1,
     .log1p = map_log1p,
+    .floor = map_floor,
+    .ceil = map_ceil,
+    .round = map_round,
 #ifdef __F16C__
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,

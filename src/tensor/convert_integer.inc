@@ -14,7 +14,10 @@ static inline T NAME(of_double)(double x) {
 
 static inline T NAME(of_float)(float x) {
   if (HIGHEST > INT32_MAX) return NAME(of_double)(x);
-  return NAME(saturate)((int32_t)(fabsf(x) < 0x1p31f ? x : -0x1p31f));
+  const float bounded = fabsf(x) < 0x1p31F ? x : -0x1p31F;
+  if (sizeof(T) == sizeof(int32_t)) return (T)(int32_t)bounded;
+  const float raised = bounded > (float)LOWEST ? bounded : (float)LOWEST;
+  return (T)(int32_t)(raised < (float)HIGHEST ? raised : (float)HIGHEST);
 }
 
 static void NAME(from_float)(const void *input, void *output, int64_t count) {

@@ -125,6 +125,7 @@ static void numeric_routines_agree_with_libm(void **state) {
     const tn_numeric_routines *routines = TN_FOR_ISA(tn_numeric, isa);
     check_within_4_ulp(routines->sin, sin);
     check_within_4_ulp(routines->cos, cos);
+    check_within_4_ulp(routines->atan, atan);
     check_within_4_ulp(routines->expm1, expm1);
     check_within_4_ulp(routines->log1p, log1p);
   }

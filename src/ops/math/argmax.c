@@ -1,10 +1,13 @@
 /* ArgMax and ArgMin. The first of equal elements wins, and a NaN never does. */
 #include <math.h>
 
+#include "base/integer.h"
 #include "ops/math/common.h"
 
 #define LOOPS "ops/math/argmax.inc"
 #include "tensor/each_loop_type.inc"
+
+enum { LONG_ROW = 32 };
 
 /* The position of the best element, or 0 if none is better than `start`. */
 typedef int64_t search_loop(const void *input, int64_t length, int64_t stride, const void *start);
@@ -14,8 +17,43 @@ typedef struct search {
   double worst;
 } search;
 
-static const search largest = {{TN_REAL_LOOPS(find_largest)}, -INFINITY};
-static const search smallest = {{TN_REAL_LOOPS(find_smallest)}, INFINITY};
+/* In a row of floats, vector routines find the block that holds the extreme. Only that block is
+ * searched element by element, unless there is a NaN. `sign` is -1 for the smallest. */
+static int64_t search_floats(tn_float_reduction *extreme, float sign, search_loop *plain,
+                             const float *x, int64_t length, const void *start) {
+  enum { BLOCK = 64 };
+  int64_t best_block = 0;
+  float best = -INFINITY;
+  for (int64_t at = 0; at < length; at += BLOCK) {
+    const float value = sign * extreme(x + at, tn_min(BLOCK, length - at));
+    if (isnan(value)) return plain(x, length, 1, start);
+    best_block = value > best ? at : best_block;
+    best = value > best ? value : best;
+  }
+  if (best <= sign * *(const float *)start) return 0;
+  int64_t found = best_block;
+  while (found + 1 < length && sign * x[found] != best) found++;
+  return found;
+}
+
+static int64_t find_largest_float(const void *input, int64_t length, int64_t stride,
+                                  const void *start) {
+  if (stride != 1 || length < LONG_ROW) return find_largest_f32(input, length, stride, start);
+  return search_floats(tn_elementwise()->largest, 1, find_largest_f32, input, length, start);
+}
+
+static int64_t find_smallest_float(const void *input, int64_t length, int64_t stride,
+                                   const void *start) {
+  if (stride != 1 || length < LONG_ROW) return find_smallest_f32(input, length, stride, start);
+  return search_floats(tn_elementwise()->smallest, -1, find_smallest_f32, input, length, start);
+}
+
+static const search largest = {
+    {TN_INTEGER_LOOPS(find_largest), [TN_F32] = find_largest_float, [TN_F64] = find_largest_f64},
+    -INFINITY};
+static const search smallest = {
+    {TN_INTEGER_LOOPS(find_smallest), [TN_F32] = find_smallest_float, [TN_F64] = find_smallest_f64},
+    INFINITY};
 
 static tn_status *search_shape(tn_infer *c) {
   TN_TRY(tn_infer_check_rank(c, 1, 0, 0));

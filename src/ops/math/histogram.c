@@ -15,7 +15,8 @@ static tn_status *dense_bincount_shape(tn_infer *c) {
   TN_TRY(tn_infer_count(c, 1, "size", &size));
   const tn_shape *input = tn_infer_input(c, 0);
   if (input->rank == TN_UNKNOWN_RANK) return NULL;
-  return tn_infer_set(c, 0, input->rank == 2 ? TN_SHAPE(input->dims[0], size) : TN_SHAPE(size));
+  const int64_t rows = size == TN_UNKNOWN_DIM || input->rank < 2 ? TN_UNKNOWN_DIM : input->dims[0];
+  return tn_infer_set(c, 0, input->rank == 2 ? TN_SHAPE(rows, size) : TN_SHAPE(size));
 }
 
 /* The bin of each value among the `size` bins of its row, or -1 if it is too large. */

@@ -36,12 +36,26 @@ static void combine_row(const segment_job *job, int64_t row, int64_t id, bool re
   }
 }
 
+/* Sums of single floats, as in losses and graph networks, cannot afford a call per entry. */
+static void add_floats(const tn_segments *s, int64_t first, int64_t limit) {
+  const float *data = s->data->data;
+  float *totals = s->totals->data;
+  for (int64_t i = 0; i < s->count; i++) {
+    if (s->ids[i] >= first && s->ids[i] < limit)
+      totals[s->ids[i]] += data[s->rows ? s->rows[i] : i];
+  }
+}
+
 /* A thread owns a range of segments, and passes over the entries of all others. */
 static void combine_parts(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const segment_job *job = context;
   const tn_segments *s = job->segments;
   const int64_t first = begin * job->segments_per_part, limit = end * job->segments_per_part;
+  if (job->width == 1 && job->combine == &tn_add && s->data->dtype == TN_FLOAT) {
+    add_floats(s, first, limit);
+    return;
+  }
   for (int64_t i = 0; i < s->count; i++) {
     const int64_t id = s->ids[i];
     if (id < first || id >= limit) continue;

@@ -14,7 +14,7 @@ typedef struct tn_segments {
   tn_tensor *totals;
 } tn_segments;
 
-/* The rows and ids have been checked. */
+/* The rows and ids have been checked. The totals of a sum start at zero. */
 void tn_segments_combine(int threads, const tn_binary *combine, const tn_segments *segments);
 
 /* Divides each row of `rows` by the number of times that `ids` names it, or by its square root. */

@@ -12,8 +12,9 @@ static double invert_erf(double value, double tail) {
   const double a = 0.147, middle = M_2_PI / a + log_term / 2;
   double x = sqrt(sqrt(middle * middle - log_term / a) - middle);
   for (int step = 0; step < 6; step++) {
-    const double excess = value < 0.5 ? erf(x) - value : tail - erfc(x);
-    const double newton = excess / (M_2_SQRTPI * exp(-x * x));
+    const double slope = M_2_SQRTPI * exp(-x * x);
+    /* Dividing first keeps the difference of two tiny tails from being subnormal. */
+    const double newton = value < 0.5 ? (erf(x) - value) / slope : tail / slope - erfc(x) / slope;
     if (!isfinite(newton)) break;
     x -= newton / (1 + x * newton);
     if (fabs(newton) <= 1e-7 * x) break;

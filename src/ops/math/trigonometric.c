@@ -9,6 +9,10 @@ static void sin_floats(const void *input, void *output, int64_t count) {
   tn_numeric()->sin(input, output, count);
 }
 
+static void atan_floats(const void *input, void *output, int64_t count) {
+  tn_numeric()->atan(input, output, count);
+}
+
 static void cos_floats(const void *input, void *output, int64_t count) {
   tn_numeric()->cos(input, output, count);
 }
@@ -20,7 +24,8 @@ static const tn_unary cosine = {
 static const tn_unary tangent = {.of_real = tan, .of_complex = ctan, .nanoseconds = 10};
 static const tn_unary arcsine = {.of_real = asin, .of_complex = casin, .nanoseconds = 10};
 static const tn_unary arccosine = {.of_real = acos, .of_complex = cacos, .nanoseconds = 10};
-static const tn_unary arctangent = {.of_real = atan, .of_complex = catan, .nanoseconds = 10};
+static const tn_unary arctangent = {
+    .loops[TN_F32] = atan_floats, .of_real = atan, .of_complex = catan, .nanoseconds = 1};
 static const tn_unary hyperbolic_sine = {.of_real = sinh, .of_complex = csinh, .nanoseconds = 10};
 static const tn_unary hyperbolic_cosine = {.of_real = cosh, .of_complex = ccosh, .nanoseconds = 10};
 static const tn_unary area_sine = {.of_real = asinh, .of_complex = casinh, .nanoseconds = 10};

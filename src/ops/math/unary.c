@@ -1,6 +1,7 @@
 /* Signs, rounding and the classes of floats. */
 #include <tgmath.h>
 
+#include "compute/numeric.h"
 #include "ops/math/common.h"
 
 #define LOOPS "ops/math/unary.inc"
@@ -10,15 +11,28 @@ static double complex complex_sign(double complex z) {
   return z == 0 ? 0 : z / cabs(z);
 }
 
+/* The parentheses keep the macros of <tgmath.h> away. */
+static void floor_floats(const void *input, void *output, int64_t count) {
+  (tn_numeric()->floor)(input, output, count);
+}
+
+static void ceil_floats(const void *input, void *output, int64_t count) {
+  (tn_numeric()->ceil)(input, output, count);
+}
+
+static void round_floats(const void *input, void *output, int64_t count) {
+  (tn_numeric()->round)(input, output, count);
+}
+
 static const tn_unary negate = {.loops = {TN_NUMBER_LOOPS(negate)}};
 const tn_unary tn_absolute = {
     .loops = {[TN_I32] = abs_i32, [TN_I64] = abs_i64, TN_FLOAT_LOOPS(abs)}};
 static const tn_unary sign = {
     .loops = {[TN_I32] = sign_i32, [TN_I64] = sign_i64, TN_FLOAT_LOOPS(sign)},
     .of_complex = complex_sign};
-const tn_unary tn_floor = {.loops = {TN_FLOAT_LOOPS(floor)}};
-static const tn_unary ceiling = {.loops = {TN_FLOAT_LOOPS(ceil)}};
-static const tn_unary nearest = {.loops = {TN_FLOAT_LOOPS(round)}};
+const tn_unary tn_floor = {.loops[TN_F32] = floor_floats, .of_real = floor};
+static const tn_unary ceiling = {.loops[TN_F32] = ceil_floats, .of_real = ceil};
+static const tn_unary nearest = {.loops[TN_F32] = round_floats, .of_real = rint};
 static const tn_unary is_nan = {.loops = {TN_FLOAT_LOOPS(is_nan)}, .is_predicate = true};
 static const tn_unary is_inf = {.loops = {TN_FLOAT_LOOPS(is_inf)}, .is_predicate = true};
 static const tn_unary is_finite = {.loops = {TN_FLOAT_LOOPS(is_finite)}, .is_predicate = true};

@@ -49,40 +49,6 @@ static void NAME(sign)(const void *input, void *output, int64_t count) {
   for (int64_t i = 0; i < count; i++) y[i] = x[i] > 0 ? 1 : x[i] < 0 ? -1 : x[i] + 0;
 }
 
-/* To the nearest whole number, ties to even. Adding the least number that has no fraction does the
- * rounding, in a form that every instruction set can vectorise. */
-static inline T NAME(nearest)(T x) {
-  const T whole = _Generic(x, float : 0x1p23F, default : 0x1p52);
-  const T magnitude = fabs(x);
-  return copysign(magnitude < whole ? (magnitude + whole) - whole : magnitude, x);
-}
-
-static inline T NAME(below)(T x) {
-  const T nearest = NAME(nearest)(x);
-  return nearest > x ? nearest - 1 : nearest;
-}
-
-static void NAME(round)(const void *input, void *output, int64_t count) {
-  const T *x = input;
-  T *y = output;
-#pragma omp simd
-  for (int64_t i = 0; i < count; i++) y[i] = NAME(nearest)(x[i]);
-}
-
-static void NAME(floor)(const void *input, void *output, int64_t count) {
-  const T *x = input;
-  T *y = output;
-#pragma omp simd
-  for (int64_t i = 0; i < count; i++) y[i] = NAME(below)(x[i]);
-}
-
-static void NAME(ceil)(const void *input, void *output, int64_t count) {
-  const T *x = input;
-  T *y = output;
-#pragma omp simd
-  for (int64_t i = 0; i < count; i++) y[i] = -NAME(below)(-x[i]);
-}
-
 static void NAME(is_nan)(const void *input, void *output, int64_t count) {
   const T *x = input;
   uint8_t *y = output;

@@ -107,6 +107,8 @@ for op in ("ArgMax", "ArgMin"):
         case(op, distinct(n), const(array(0, i64)))
     for row in ([np.nan, 1, 2], [2, np.nan, 1], [np.nan, np.nan], [np.inf] * 2, [-np.inf] * 2):
         case(op, array(row, f32), const(0))
+        case(op, array([0.5] * 70 + row * 30, f32), const(0))
+        case(op, array(row * 40, f32), const(0))
     case(op, rand((0, 3)), const(1))
     case(op, rand((0, 3)), const(0), fails=True)
     case(op, rand((2, 3)), const(2), fails=True)
