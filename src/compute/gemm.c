@@ -11,8 +11,8 @@
 /* Sized for a second-level cache of 512 KB, the least that is common. */
 enum {
   MOST_BLOCK_ROWS = 256,
-  MOST_BLOCK_DEPTH = 768,
-  INPUT_BLOCK_FLOATS = 56 * 1024,
+  MOST_BLOCK_DEPTH = 1024,
+  INPUT_BLOCK_FLOATS = 100 * 1024,
   CACHED_WEIGHT_FLOATS = 40 * 1024,
   TASKS_PER_THREAD = 4, /* So that a thread that was held up can be helped. */
   PACKED_TOGETHER = 16, /* Rows. */
@@ -171,6 +171,7 @@ static void multiply_block(const blocking *plan, int64_t row, int64_t column) {
       .bias = epilogue->bias ? epilogue->bias + column : NULL,
       .addend = epilogue->residual ? (const float *)epilogue->residual + column : NULL,
       .streams_weights = plan->streams_weights,
+      .prefetches_output = plan->streams_weights,
   };
   int64_t panel = column / plan->routines->panel_width;
   block.weights.data = (const float *)gemm->weights.data + panel * gemm->weights.panel_stride;

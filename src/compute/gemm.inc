@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "base/integer.h"
+#include "base/status.h"
 #include "compute/gemm_block.h"
 #include "compute/vec_loops.h"
 
@@ -14,17 +15,16 @@ enum {
   PANEL_WIDTH = PANEL_VECTORS * VEC_LANES,
   /* A tile of few rows spans several panels, so that 8 or more sums hide the latency of an FMA. */
   WIDEST_TILE = 8,
+  UNROLLED_DEPTH = 4,
 };
 
-/* The rows of a tile, and the columns that it is to sweep. */
 typedef struct tile {
   const tn_gemm_block *block;
-  int first_row;
-  int64_t first_column;
-  int64_t end_column;
-  uintptr_t prefetch; /* Not a pointer, since it may run past the weights. */
-  uintptr_t prefetch_step;
-  float ceiling; /* ReLU6's. As a constant, it would be kept in a register that the sums need. */
+  int64_t first_row;
+  int64_t column;
+  const float *panel;
+  uintptr_t prefetch;      /* Not a pointer, since it may run past the weights. */
+  uintptr_t prefetch_step; /* Bytes, for each half of the unrolled depth. */
 } tile;
 
 /* A tile's size. The rows and vectors are constants wherever this is used, as are the lanes unless
@@ -74,12 +74,12 @@ TN_INLINE void add_products(extent size, const float *const *inputs, int64_t k,
     vec x = vec_splat(inputs[row][k]);
     TN_UNROLL
     for (int v = 0; v < size.vectors; v++) {
-      sums[row][v] = vec_fma(x, factors[v], sums[row][v]);
+      sums[row][v] = vec_accumulate(sums[row][v], x, factors[v]);
     }
   }
 }
 
-TN_INLINE void accumulate(extent size, const tile *t, const float *panel, tile_sums sums) {
+TN_INLINE void accumulate(extent size, const tile *t, tile_sums sums) {
   const tn_gemm_block *block = t->block;
   const int64_t depth_stride = block->weights.depth_stride;
   const int64_t panel_stride = block->weights.panel_stride;
@@ -90,13 +90,20 @@ TN_INLINE void accumulate(extent size, const tile *t, const float *panel, tile_s
   }
   uintptr_t prefetch = t->prefetch;
   for (int64_t s = 0; s < block->segment_count; s++) {
-    const float *weights = panel + block->segments[s].depth * depth_stride;
-    const int64_t first = block->segments[s].input;
-    const int64_t end = first + block->segment_length;
-    /* Unrolled, this gains little, and GCC 12 spills sums, which halves the speed. */
-    for (int64_t k = first; k < end; k++, weights += depth_stride) {
-      __builtin_prefetch((const void *)prefetch, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
-      prefetch += t->prefetch_step;
+    const float *weights = t->panel + block->segments[s].depth * depth_stride;
+    int64_t k = block->segments[s].input;
+    for (int64_t turns = block->segment_length / UNROLLED_DEPTH; turns > 0; turns--) {
+      TN_UNROLL
+      for (int i = 0; i < UNROLLED_DEPTH; i++, k++, weights += depth_stride) {
+        if (i % 2 == 0 && size.rows > 3) {
+          __builtin_prefetch((const void *)prefetch, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+          prefetch += t->prefetch_step;
+        }
+        add_products(size, inputs, k, weights, panel_stride, sums);
+      }
+    }
+    const int64_t end = block->segments[s].input + block->segment_length;
+    for (; k < end; k++, weights += depth_stride) {
       add_products(size, inputs, k, weights, panel_stride, sums);
     }
   }
@@ -110,7 +117,8 @@ TN_INLINE void bound_sums(extent size, vec (*bound)(vec, vec), float limit, tile
   }
 }
 
-TN_INLINE void finish_sums(extent size, const tile *t, int64_t column, tile_sums sums) {
+TN_INLINE void finish_sums(extent size, const tile *t, tile_sums sums) {
+  const int64_t column = t->column;
   const tn_gemm_block *block = t->block;
   const int64_t *offsets = block->output_offsets + t->first_row;
   if (block->addend) {
@@ -124,7 +132,7 @@ TN_INLINE void finish_sums(extent size, const tile *t, int64_t column, tile_sums
     }
   }
   if (block->clamp != TN_ACTIVATION_NONE) bound_sums(size, vec_max, 0, sums);
-  if (block->clamp == TN_ACTIVATION_RELU6) bound_sums(size, vec_min, t->ceiling, sums);
+  if (block->clamp == TN_ACTIVATION_RELU6) bound_sums(size, vec_min, 6, sums);
   float *output = block->output + column;
   TN_UNROLL
   for (int row = 0; row < size.rows; row++) {
@@ -137,116 +145,145 @@ TN_INLINE void finish_sums(extent size, const tile *t, int64_t column, tile_sums
 }
 
 /* Asks for the memory that finish_sums will touch, a whole accumulation ahead. */
-TN_INLINE void prefetch_outputs(extent size, const tile *t, int64_t column) {
+TN_INLINE void prefetch_outputs(extent size, const tile *t) {
   const tn_gemm_block *block = t->block;
   TN_UNROLL
   for (int row = 0; row < size.rows; row++) {
-    int64_t offset = block->output_offsets[t->first_row + row] + column;
+    int64_t offset = block->output_offsets[t->first_row + row] + t->column;
     __builtin_prefetch(block->output + offset, 1);
     if (block->addend) __builtin_prefetch(block->addend + offset);
   }
 }
 
-TN_INLINE void multiply_tile(extent size, const tile *t, int64_t column) {
-  const tn_panels *weights = &t->block->weights;
-  const float *panel = (const float *)weights->data + column / PANEL_WIDTH * weights->panel_stride;
+TN_INLINE void multiply_tile(extent size, const tile *t) {
   tile_sums sums;
-  if (t->block->streams_weights) prefetch_outputs(size, t, column);
-  start_sums(size, t->block->bias, column, sums);
-  accumulate(size, t, panel, sums);
-  finish_sums(size, t, column, sums);
+  if (t->block->prefetches_output) prefetch_outputs(size, t);
+  start_sums(size, t->block->bias, t->column, sums);
+  accumulate(size, t, sums);
+  finish_sums(size, t, sums);
 }
 
-TN_INLINE void sweep_columns(int rows, const tile *t) {
-  int64_t column = t->first_column;
-  if (rows < 4) {
-    const int vectors = rows == 1 ? WIDEST_TILE : WIDEST_TILE / 2;
-    const int64_t width = (int64_t)vectors * VEC_LANES;
-    for (; column + width <= t->end_column; column += width) {
-      multiply_tile((extent){rows, vectors, false, VEC_LANES}, t, column);
-    }
-  }
-  for (; column + PANEL_WIDTH <= t->end_column; column += PANEL_WIDTH) {
-    multiply_tile((extent){rows, PANEL_VECTORS, false, VEC_LANES}, t, column);
-  }
+/* Of a tile that has so few rows that it spans several panels. */
+TN_INLINE int wide_vectors(int rows) {
+  return rows == 1 ? WIDEST_TILE : WIDEST_TILE / 2;
 }
 
-TN_INLINE void multiply_edge(int rows, const tile *t) {
-  const int64_t rest = t->end_column % PANEL_WIDTH;
-  if (rest > VEC_LANES) {
-    multiply_tile((extent){rows, 2, true, rest - VEC_LANES}, t, t->end_column - rest);
-  } else {
-    multiply_tile((extent){rows, 1, true, rest}, t, t->end_column - rest);
-  }
-}
+/* Each size has a function of its own, so that each inner loop has the registers to itself. */
 
-/* Each height has functions of its own, so that each inner loop has the registers to itself. */
-#define DEFINE_HEIGHT(rows)                         \
-  static void sweep_columns_##rows(const tile *t) { \
-    sweep_columns(rows, t);                         \
-  }                                                 \
-  static void multiply_edge_##rows(const tile *t) { \
-    multiply_edge(rows, t);                         \
+#define DEFINE_TILES(rows)                                                                \
+  static void multiply_whole_##rows(const tile *t) {                                      \
+    multiply_tile((extent){rows, PANEL_VECTORS, false, VEC_LANES}, t);                    \
+  }                                                                                       \
+  static void multiply_edge_##rows(const tile *t) {                                       \
+    multiply_tile((extent){rows, 2, true, t->block->columns - t->column - VEC_LANES}, t); \
+  }                                                                                       \
+  static void multiply_narrow_edge_##rows(const tile *t) {                                \
+    multiply_tile((extent){rows, 1, true, t->block->columns - t->column}, t);             \
   }
 
-DEFINE_HEIGHT(1)
-DEFINE_HEIGHT(2)
-DEFINE_HEIGHT(3)
-DEFINE_HEIGHT(4)
-DEFINE_HEIGHT(5)
-DEFINE_HEIGHT(6)
+#define TILES(rows) \
+  { multiply_whole_##rows, multiply_edge_##rows, multiply_narrow_edge_##rows }
+
+DEFINE_TILES(1)
+DEFINE_TILES(2)
+DEFINE_TILES(3)
+DEFINE_TILES(4)
+DEFINE_TILES(5)
+DEFINE_TILES(6)
 #if VEC_REGISTERS > 16
-DEFINE_HEIGHT(7)
+DEFINE_TILES(7)
 #endif
 
-static const struct {
-  void (*sweep_columns)(const tile *t);
-  void (*multiply_edge)(const tile *t);
-} heights[TILE_ROWS] = {
-    {sweep_columns_1, multiply_edge_1}, {sweep_columns_2, multiply_edge_2},
-    {sweep_columns_3, multiply_edge_3}, {sweep_columns_4, multiply_edge_4},
-    {sweep_columns_5, multiply_edge_5}, {sweep_columns_6, multiply_edge_6},
+static void multiply_wide_1(const tile *t) {
+  multiply_tile((extent){1, wide_vectors(1), false, VEC_LANES}, t);
+}
+
+static void multiply_wide_2(const tile *t) {
+  multiply_tile((extent){2, wide_vectors(2), false, VEC_LANES}, t);
+}
+
+static void multiply_wide_3(const tile *t) {
+  multiply_tile((extent){3, wide_vectors(3), false, VEC_LANES}, t);
+}
+
+typedef void tile_routine(const tile *t);
+enum { WHOLE, EDGE, NARROW_EDGE, WIDTHS };
+
+static tile_routine *const panel_routines[TILE_ROWS][WIDTHS] = {
+    TILES(1), TILES(2), TILES(3), TILES(4), TILES(5), TILES(6),
 #if VEC_REGISTERS > 16
-    {sweep_columns_7, multiply_edge_7},
+    TILES(7),
 #endif
 };
 
-/* Takes the block's rows in tiles of full height, but shares out the last few evenly: a low tile
- * has too few sums to keep the FMA units busy. Each tile prefetches the next `share` bytes. */
-static void sweep_rows(tile *t, uintptr_t share) {
-  const int rows = t->block->rows;
-  for (t->first_row = 0; t->first_row < rows; t->prefetch += share) {
-    int rest = rows - t->first_row;
-    int height = rest <= TILE_ROWS ? rest : TILE_ROWS;
-    if (rest > TILE_ROWS && rest < 2 * TILE_ROWS) height = (rest + 1) / 2;
-    if (rest > 2 * TILE_ROWS && rest < 3 * TILE_ROWS) height = (rest + 2) / 3;
-    heights[height - 1].sweep_columns(t);
-    if (t->end_column % PANEL_WIDTH != 0) heights[height - 1].multiply_edge(t);
-    t->first_row += height;
+static tile_routine *const wide_routines[] = {multiply_wide_1, multiply_wide_2, multiply_wide_3};
+
+/* Blocks. */
+
+TN_INLINE int width_of(int64_t columns_left) {
+  if (columns_left >= PANEL_WIDTH) return WHOLE;
+  return columns_left > VEC_LANES ? EDGE : NARROW_EDGE;
+}
+
+/* Tiles have the full height, but the last few share out their rows evenly: a low tile has too few
+ * sums to keep the FMA units busy. */
+TN_INLINE int height_of(int64_t rows_left) {
+  if (rows_left >= 3 * TILE_ROWS) return TILE_ROWS;
+  if (rows_left > 2 * TILE_ROWS) return (int)(rows_left + 2) / 3;
+  return (int)(rows_left > TILE_ROWS ? (rows_left + 1) / 2 : rows_left);
+}
+
+/* Takes a few rows through all the panels. */
+static void sweep_across(tile *t, int height) {
+  const int64_t columns = t->block->columns;
+  const int64_t panel_stride = t->block->weights.panel_stride;
+  t->column = 0;
+  t->panel = t->block->weights.data;
+  if (height <= TN_COUNT(wide_routines)) {
+    const int64_t panels = wide_vectors(height) / PANEL_VECTORS;
+    for (; t->column + panels * PANEL_WIDTH <= columns; t->column += panels * PANEL_WIDTH) {
+      wide_routines[height - 1](t);
+      t->panel += panels * panel_stride;
+    }
+  }
+  for (; t->column < columns; t->column += PANEL_WIDTH, t->panel += panel_stride) {
+    panel_routines[height - 1][width_of(columns - t->column)](t);
+  }
+}
+
+/* Takes each panel through all the rows, whose tiles share the fetching of the next one. */
+static void stream_panels(const tn_gemm_block *block) {
+  const tn_panels *weights = &block->weights;
+  const unsigned tiles = (unsigned)(block->rows + TILE_ROWS - 1) / TILE_ROWS;
+  const unsigned step =
+      (unsigned)(sizeof(float[UNROLLED_DEPTH / 2][PANEL_WIDTH]) + tiles - 1) / tiles;
+  const uintptr_t share = (uintptr_t)(block->segment_count * (block->segment_length / 2)) * step;
+  tile t = {.block = block, .panel = weights->data, .prefetch_step = step};
+  for (; t.column < block->columns; t.column += PANEL_WIDTH, t.panel += weights->panel_stride) {
+    const int width = width_of(block->columns - t.column);
+    t.prefetch = (uintptr_t)block->upcoming;
+    if (t.column + PANEL_WIDTH < block->columns) {
+      const int64_t next = weights->panel_stride + block->segments[0].depth * weights->depth_stride;
+      t.prefetch = (uintptr_t)(t.panel + next);
+    }
+    for (t.first_row = 0; t.first_row < block->rows; t.prefetch += share) {
+      const int height = height_of(block->rows - t.first_row);
+      panel_routines[height - 1][width](&t);
+      t.first_row += height;
+    }
   }
 }
 
 static void multiply(const tn_gemm_block *block) {
-  tile t = {
-      .block = block, .end_column = block->columns, .prefetch = (uintptr_t)block, .ceiling = 6};
-  if (!block->streams_weights || block->rows <= TILE_ROWS) {
-    sweep_rows(&t, 0);
+  if (block->streams_weights && block->rows > TILE_ROWS) {
+    stream_panels(block);
     return;
   }
-  const tn_panels *weights = &block->weights;
-  const unsigned tiles = (unsigned)tn_divide_up(block->rows, TILE_ROWS);
-  const unsigned row_bytes = sizeof(float[PANEL_WIDTH]);
-  const int64_t turns = block->segment_count * block->segment_length;
-  t.prefetch_step = (row_bytes + tiles - 1) / tiles;
-  const float *panel = weights->data;
-  for (; t.first_column < block->columns; t.first_column = t.end_column) {
-    t.end_column = tn_min(t.first_column + PANEL_WIDTH, block->columns);
-    t.prefetch = (uintptr_t)block->upcoming;
-    if (t.end_column < block->columns) {
-      panel += weights->panel_stride;
-      t.prefetch = (uintptr_t)(panel + block->segments[0].depth * weights->depth_stride);
-    }
-    sweep_rows(&t, (uintptr_t)turns * t.prefetch_step);
+  tile t = {.block = block, .prefetch = (uintptr_t)block};
+  while (t.first_row < block->rows) {
+    const int height = height_of(block->rows - t.first_row);
+    sweep_across(&t, height);
+    t.first_row += height;
   }
 }
 

@@ -28,6 +28,7 @@ typedef struct tn_gemm_block {
    * all the panels, which writes the output in order. */
   bool streams_weights;
   const float *upcoming;
+  bool prefetches_output; /* For one that is neither cached nor written in order. */
 } tn_gemm_block;
 
 typedef struct tn_gemm_routines {

@@ -9,6 +9,7 @@
  *   vec_load_first(p, n)      0 <= n <= VEC_LANES; other lanes are zero, and their memory untouched
  *   vec_store_first(p, v, n)
  *   vec_fma(a, b, c)          a * b + c; rounded once, unless the portable level lacks the means
+ *   vec_accumulate(sum, a, b) the same, for a loop whose sums fill the registers
  *   vec_min(a, b), vec_max    b where either is NaN, so vec_max(bound, x) passes x's NaN on
  *   vec_sqrt(v), vec_floor(v), vec_ceil(v)
  *   vec_round(v)              to nearest, ties to even

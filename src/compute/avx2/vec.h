@@ -48,6 +48,13 @@ TN_INLINE vec vec_fma(vec a, vec b, vec c) {
   return _mm256_fmadd_ps(a, b, c);
 }
 
+/* Spelled out, because GCC otherwise mixes the three forms of the instruction in an unrolled loop,
+ * moves the sums from register to register, and spills some: that halves a product's speed. */
+TN_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+}
+
 TN_INLINE vec vec_min(vec a, vec b) {
   return _mm256_min_ps(a, b);
 }

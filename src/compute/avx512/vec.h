@@ -35,6 +35,10 @@ TN_INLINE vec vec_fma(vec a, vec b, vec c) {
   return _mm512_fmadd_ps(a, b, c);
 }
 
+TN_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+  return vec_fma(a, b, sum);
+}
+
 TN_INLINE vec vec_min(vec a, vec b) {
   return _mm512_min_ps(a, b);
 }

@@ -65,6 +65,10 @@ TN_INLINE bool vec_any(vmask mask) {
   return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
 }
 
+TN_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+  return vec_fma(a, b, sum);
+}
+
 TN_INLINE vec vec_min(vec a, vec b) {
   return vec_select(a < b, a, b);
 }
