@@ -35,6 +35,15 @@ tn_status *tn_catalog_add_piece(tn_catalog *catalog, tn_saved *saved, const tn_s
   return NULL;
 }
 
+static int compare_names(const void *a, const void *b) {
+  return tn_str_compare((*(tn_saved *const *)a)->name, (*(tn_saved *const *)b)->name);
+}
+
+void tn_catalog_sort(tn_catalog *catalog) {
+  if (catalog->count > 1)
+    qsort(catalog->tensors, catalog->count, sizeof(tn_saved *), compare_names);
+}
+
 void tn_catalog_free(tn_catalog *catalog) {
   tn_free(catalog->tensors);
   tn_map_free(&catalog->by_name);
@@ -56,19 +65,13 @@ static void destroy_checkpoint(tn_object *object) {
 static const tn_class checkpoint_class = {
     .name = "checkpoint", .size = sizeof(tn_checkpoint), .destroy = destroy_checkpoint};
 
-static int compare_names(const void *a, const void *b) {
-  return tn_str_compare((*(tn_saved *const *)a)->name, (*(tn_saved *const *)b)->name);
-}
-
 static tn_status *load(tn_checkpoint *checkpoint, const char *path) {
   checkpoint->path = tn_arena_string(&checkpoint->catalog.arena, tn_str_of(path));
   const char *index_path = tn_index_path(&checkpoint->catalog.arena, path);
   if (!checkpoint->path || !index_path) return tn_out_of_memory();
   TN_TRY(tn_path_exists(index_path) ? tn_checkpoint_load_v2(checkpoint, index_path)
                                     : tn_checkpoint_load_v1(checkpoint));
-  tn_catalog *catalog = &checkpoint->catalog;
-  if (catalog->count > 1)
-    qsort(catalog->tensors, catalog->count, sizeof(tn_saved *), compare_names);
+  tn_catalog_sort(&checkpoint->catalog);
   return NULL;
 }
 

@@ -60,6 +60,7 @@ tn_status *tn_catalog_add(tn_catalog *catalog, tn_str name, tn_dtype dtype, cons
                           tn_saved **saved);
 tn_status *tn_catalog_add_piece(tn_catalog *catalog, tn_saved *saved, const tn_slice *slice,
                                 int shard);
+void tn_catalog_sort(tn_catalog *catalog); /* By name. */
 void tn_catalog_free(tn_catalog *catalog);
 
 /* Reads one piece, or all of a tensor that has none. `lazily` allows a stored tensor. */

@@ -280,6 +280,7 @@ static tn_status *save_v1(writer *w, const tn_save_item *items, size_t count) {
   if (!rows) return tn_out_of_memory();
   for (size_t i = 0; i < count; i++) TN_TRY(encode_v1_item(w, &items[i], &rows[i]));
   rows[count].key = tn_str_of("");
+  tn_catalog_sort(&w->catalog);
   encode_v1_list(&w->catalog, &w->buffer);
   TN_TRY(take_buffer(w, &rows[count].value));
   TN_TRY(stage_table(w, w->prefix, rows, count + 1));

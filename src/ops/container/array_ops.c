@@ -141,7 +141,9 @@ static tn_status *gradient_shape(tn_infer *c) {
   if (!forward || c->input_count == 2) return infer_set_array(c, forward);
 
   tn_content element = {.dtype = forward->dtype};
-  TN_TRY(tn_infer_spelled_shape(c, 2, &element.shape));
+  const tn_shape *leading = tn_infer_input(c, 2);
+  TN_TRY(tn_shape_of_unknown_dims(leading->rank == 1 ? leading->dims[0] : TN_UNKNOWN_RANK,
+                                  &element.shape));
   if (element.shape.rank == TN_UNKNOWN_RANK || forward->shape.rank == TN_UNKNOWN_RANK) {
     element.shape = tn_unknown_shape;
   } else {

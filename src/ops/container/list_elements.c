@@ -38,6 +38,12 @@ static tn_status *length_run(tn_call *c) {
   return tn_output_int(c, 0, TN_INT32, list->items.count);
 }
 
+static tn_status *element_shape_shape(tn_infer *c) {
+  const tn_content *content = tn_infer_content(c, 0);
+  if (!content || content->shape.rank == TN_UNKNOWN_RANK) return NULL;
+  return tn_infer_set(c, 0, TN_SHAPE(content->shape.rank));
+}
+
 static tn_status *element_shape_run(tn_call *c) {
   const tn_list *list;
   TN_TRY(tn_input_list(c, &list));
@@ -200,6 +206,8 @@ static tn_status *push_batch_shape(tn_infer *c) {
   tn_shape element;
   TN_TRY(tn_infer_ranked(c, 0, 1, &lists));
   TN_TRY(tn_infer_check_rank(c, 1, 1, TN_MAX_RANK));
+  const tn_shape *rows = tn_infer_input(c, 1);
+  if (rows->rank > 0) TN_TRY(tn_dim_merge(&lists.dims[0], rows->dims[0]));
   TN_TRY(tn_infer_list_element(c, &element));
   TN_TRY(tn_infer_set_list(c, &element));
   return tn_infer_set(c, 0, &lists);
@@ -275,7 +283,10 @@ const tn_op tn_list_element_ops[] = {
      .flags = TN_PURE | TN_NO_GRADIENT,
      .shape = tn_infer_scalars,
      .run = length_run},
-    {.name = "TensorListElementShape", .flags = TN_PURE | TN_NO_GRADIENT, .run = element_shape_run},
+    {.name = "TensorListElementShape",
+     .flags = TN_PURE | TN_NO_GRADIENT,
+     .shape = element_shape_shape,
+     .run = element_shape_run},
     {.name = "TensorListResize",
      .flags = TN_PURE,
      .shape = resize_shape,

@@ -130,7 +130,9 @@ static tn_status *take_step(tn_call *c, tn_tensor *const *values) {
 static tn_status *step_run(tn_call *c) {
   const optimizer *method = tn_variant(c);
   tn_dtype dtype = tn_input(c, method->gradient_input)->dtype;
-  TN_TRY(tn_update_input_variables(c, method->variable_count, dtype, take_step));
+  tn_status *err = tn_update_input_variables(c, method->variable_count, dtype, take_step);
+  /* The reference's code for a missing variable, in these ops alone. */
+  if (err) return err->code == TN_NOT_FOUND ? tn_recode(err, TN_INTERNAL) : err;
   return tn_pass_ref_on(c);
 }
 
