@@ -80,8 +80,8 @@ static bool elements_equal(const tn_tensor *a, int64_t i, const tn_tensor *b, in
   if (a->dtype == TN_STRING) return tn_str_equal(tn_tensor_str(a, i), tn_tensor_str(b, j));
   if (!tn_dtype_in(a->dtype, TN_FLOATS)) return tn_tensor_int(a, i) == tn_tensor_int(b, j);
   double x = tn_tensor_real(a, i), y = tn_tensor_real(b, j);
-  /* The reference tells the two zeros apart in float16, and only there. */
-  return x == y && (a->dtype != TN_HALF || !signbit(x) == !signbit(y));
+  /* The reference tells the two zeros apart in the 16-bit floats, and only there. */
+  return x == y && (!tn_dtype_in(a->dtype, TN_HALVES) || !signbit(x) == !signbit(y));
 }
 
 static bool rows_equal(const row_set *set, int64_t member, const tn_tensor *tensor, int64_t row) {
