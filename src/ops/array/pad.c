@@ -191,7 +191,9 @@ static tn_status *mirror_pad_run(tn_call *c) {
 }
 
 static tn_status *mirror_fold_shape(tn_infer *c) {
-  if (tn_infer_input(c, 1)->rank == TN_UNKNOWN_RANK) return NULL;
+  tn_shape pairs;
+  TN_TRY(tn_infer_ranked(c, 1, 2, &pairs));
+  if (pairs.dims[0] == TN_UNKNOWN_DIM) return NULL;
   return infer_resized(c, tn_margins_remove);
 }
 

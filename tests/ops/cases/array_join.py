@@ -203,6 +203,7 @@ for mode, widest in [("REFLECT", 2), ("SYMMETRIC", 3)]:
     case("MirrorPad", rand((1, 150, 160, 3)), [[0, 0], [40, 9], [4, 40], [0, 0]], mode=mode)
     case("MirrorPad", rand(3), [[0, widest + 1]], mode=mode, fails=True)
     case("MirrorPadGrad", rand(padded), paddings, mode=mode, feed="all")
+    case("MirrorPadGrad", rand(padded), unknown(paddings, 0), mode=mode)
     case("MirrorPadGrad", rand(padded, f64), paddings, mode=mode, grad=True)
     case("MirrorPadGrad", rand(4 + widest), [[0, widest + 1]], mode=mode, fails=True)
 case("MirrorPad", rand((0, 3)), [[0, 0], [1, 1]], mode="SYMMETRIC")
