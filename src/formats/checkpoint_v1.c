@@ -14,8 +14,6 @@ tn_value_field tn_value_field_of(tn_dtype dtype) {
       [TN_STRING] = {8, TN_WIRE_BYTES, 1},        [TN_COMPLEX64] = {9, TN_WIRE_FIXED32, 2},
       [TN_INT64] = {10, TN_WIRE_VARINT, 1},       [TN_BOOL] = {11, TN_WIRE_VARINT, 1},
       [TN_COMPLEX128] = {12, TN_WIRE_FIXED64, 2}, [TN_HALF] = {13, TN_WIRE_VARINT, 1},
-      [TN_BFLOAT16] = {13, TN_WIRE_VARINT, 1},    [TN_UINT32] = {16, TN_WIRE_VARINT, 1},
-      [TN_UINT64] = {17, TN_WIRE_VARINT, 1},
   };
   static const tn_value_field small_integers = {7, TN_WIRE_VARINT, 1};
   return fields[dtype].number ? fields[dtype] : small_integers;

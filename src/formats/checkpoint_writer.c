@@ -236,9 +236,11 @@ static tn_status *encode_v1_item(writer *w, const tn_save_item *item, tn_table_r
   tn_shape whole;
   tn_slice slice;
   TN_TRY(check_item(item, &whole, &slice));
-  if (dtype > TN_UINT64) {
-    return tn_error(TN_UNIMPLEMENTED, "a V1 checkpoint cannot hold %s; use SaveV2",
-                    tn_dtype_name(dtype));
+  if (dtype > TN_HALF || dtype == TN_BFLOAT16) {
+    bool is_wide_unsigned =
+        dtype == TN_UINT32 || dtype == TN_UINT64; /* The codes are the reference's. */
+    return tn_error(is_wide_unsigned ? TN_INVALID_ARGUMENT : TN_UNIMPLEMENTED,
+                    "a V1 checkpoint cannot hold %s; use SaveV2", tn_dtype_name(dtype));
   }
   TN_TRY(list_slice(w, item->name, dtype, &whole, &slice));
   tn_slice_key(item->name, &slice, &w->buffer);

@@ -99,11 +99,14 @@ static tn_status *maximum_grad(tn_grad *g) {
 
 static tn_status *add_n_shape(tn_infer *c) {
   TN_TRY(tn_infer_merged(c));
+  tn_content merged = {TN_NO_DTYPE, tn_unknown_shape};
   for (int i = 0; i < c->input_count; i++) {
     const tn_content *content = tn_infer_content(c, i);
-    if (content) return tn_infer_set_content(c, 0, content);
+    if (!content) continue;
+    merged.dtype = content->dtype;
+    TN_TRY(tn_shape_merge(&merged.shape, &content->shape));
   }
-  return NULL;
+  return merged.dtype == TN_NO_DTYPE ? NULL : tn_infer_set_content(c, 0, &merged);
 }
 
 static tn_status *accumulate_shape(tn_infer *c) {

@@ -8,11 +8,16 @@
 
 enum { MAX_SCALARS = 6, TILE = 512 };
 
+typedef struct step_options {
+  bool is_nesterov;
+  bool updates_slots;
+} step_options;
+
 typedef struct step_operands {
   void *variables[TN_MAX_UPDATED];
   const void *gradient;
-  const void *scalars; /* In the order of the inputs. */
-  bool is_nesterov;
+  const void *scalars; /* In the order of the inputs; those that the op lacks are zero. */
+  step_options options;
 } step_operands;
 
 typedef void step_loop(const step_operands *step, int64_t count);
@@ -26,11 +31,27 @@ typedef struct optimizer {
   step_loop *loops[TN_LOOP_TYPES];
 } optimizer;
 
-static const optimizer descent = {1, 2, {TN_FLOAT_LOOPS(descent), TN_COMPLEX_LOOPS(descent)}};
-static const optimizer momentum = {2, 3, {TN_FLOAT_LOOPS(momentum), TN_COMPLEX_LOOPS(momentum)}};
-static const optimizer adam = {3, 9, {TN_FLOAT_LOOPS(adam), TN_COMPLEX_LOOPS(adam)}};
+#define STEP_LOOPS(name) \
+  { TN_FLOAT_LOOPS(name), TN_COMPLEX_LOOPS(name) }
 
-static tn_status *infer_step(tn_infer *c, const optimizer *method) {
+static const optimizer descent = {1, 2, STEP_LOOPS(descent)};
+static const optimizer momentum = {2, 3, STEP_LOOPS(momentum)};
+static const optimizer keras_momentum = {2, 3, STEP_LOOPS(keras_momentum)};
+static const optimizer adagrad = {2, 3, STEP_LOOPS(adagrad)};
+static const optimizer adagrad_v2 = {2, 4, STEP_LOOPS(adagrad)};
+static const optimizer rms_prop = {3, 7, STEP_LOOPS(rms_prop)};
+static const optimizer adam = {3, 9, STEP_LOOPS(adam)};
+
+extern const tn_op tn_optimizer_ops[];
+
+static const optimizer *optimizer_of(const char *op_name) {
+  const tn_op *op = tn_optimizer_ops;
+  while (!tn_same(op->name, op_name)) op++;
+  return op->variant;
+}
+
+static tn_status *step_shape(tn_infer *c) {
+  const optimizer *method = optimizer_of(c->op_name);
   tn_shape shape = *tn_infer_input(c, method->gradient_input);
   for (int i = 0; i < c->input_count; i++) {
     if (i < method->variable_count) {
@@ -42,16 +63,11 @@ static tn_status *infer_step(tn_infer *c, const optimizer *method) {
   return tn_infer_set_ref(c, &shape);
 }
 
-static tn_status *descent_shape(tn_infer *c) {
-  return infer_step(c, &descent);
-}
-
-static tn_status *momentum_shape(tn_infer *c) {
-  return infer_step(c, &momentum);
-}
-
-static tn_status *adam_shape(tn_infer *c) {
-  return infer_step(c, &adam);
+static tn_status *step_prepare(tn_kernel *kernel) {
+  step_options *options = kernel->state;
+  options->is_nesterov = tn_attr_bool(kernel->attrs, "use_nesterov");
+  options->updates_slots = tn_attr_bool(kernel->attrs, "update_slots");
+  return NULL;
 }
 
 typedef struct step_job {
@@ -60,13 +76,13 @@ typedef struct step_job {
   int variable_count;
   const tn_tensor *gradient;
   double _Complex scalars[MAX_SCALARS]; /* Room for those of any working dtype. */
-  bool is_nesterov;
+  step_options options;
 } step_job;
 
 static void step_range(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const step_job *job = context;
-  step_operands step = {{NULL}, tn_tensor_at(job->gradient, begin), job->scalars, job->is_nesterov};
+  step_operands step = {{NULL}, tn_tensor_at(job->gradient, begin), job->scalars, job->options};
   for (int i = 0; i < job->variable_count; i++) {
     step.variables[i] = tn_tensor_at(job->variables[i], begin);
   }
@@ -79,7 +95,7 @@ static void step_range_of_halves(void *context, int64_t begin, int64_t end, int 
   tn_dtype dtype = job->gradient->dtype;
   float gradient[TILE];
   float tiles[TN_MAX_UPDATED][TILE];
-  step_operands step = {{tiles[0], tiles[1], tiles[2]}, gradient, job->scalars, job->is_nesterov};
+  step_operands step = {{tiles[0], tiles[1], tiles[2]}, gradient, job->scalars, job->options};
   for (int64_t first = begin; first < end; first += TILE) {
     int64_t count = tn_min(TILE, end - first);
     tn_convert(dtype, tn_tensor_at(job->gradient, first), TN_FLOAT, gradient, count);
@@ -118,7 +134,7 @@ static tn_status *take_step(tn_call *c, tn_tensor *const *values) {
       .variables = values,
       .variable_count = method->variable_count,
       .gradient = gradient,
-      .is_nesterov = tn_attr_bool(tn_call_attrs(c), "use_nesterov"),
+      .options = *(const step_options *)tn_state(c),
   };
   tn_dtype working = tn_working_dtype(gradient->dtype);
   TN_TRY(collect_scalars(c, method, working, (char *)job.scalars));
@@ -136,18 +152,26 @@ static tn_status *step_run(tn_call *c) {
   return tn_pass_ref_on(c);
 }
 
-#define OPTIMIZER_OP(op_name, method, shape_function)                                  \
+#define OPTIMIZER_OP(op_name, method)                                                  \
   {                                                                                    \
     .name = (op_name), .types = TN_FLOATS | TN_COMPLEXES, .flags = TN_WRITES_VARIABLE, \
-    .variant = &(method), .shape = (shape_function), .run = step_run                   \
+    .variant = &(method), .shape = step_shape, .state_size = sizeof(step_options),     \
+    .prepare = step_prepare, .run = step_run                                           \
   }
 
 const tn_op tn_optimizer_ops[] = {
-    OPTIMIZER_OP("ApplyGradientDescent", descent, descent_shape),
-    OPTIMIZER_OP("ApplyMomentum", momentum, momentum_shape),
-    OPTIMIZER_OP("ApplyAdam", adam, adam_shape),
-    OPTIMIZER_OP("ResourceApplyGradientDescent", descent, descent_shape),
-    OPTIMIZER_OP("ResourceApplyMomentum", momentum, momentum_shape),
-    OPTIMIZER_OP("ResourceApplyAdam", adam, adam_shape),
+    OPTIMIZER_OP("ApplyGradientDescent", descent),
+    OPTIMIZER_OP("ApplyMomentum", momentum),
+    OPTIMIZER_OP("ApplyAdagrad", adagrad),
+    OPTIMIZER_OP("ApplyAdagradV2", adagrad_v2),
+    OPTIMIZER_OP("ApplyRMSProp", rms_prop),
+    OPTIMIZER_OP("ApplyAdam", adam),
+    OPTIMIZER_OP("ResourceApplyGradientDescent", descent),
+    OPTIMIZER_OP("ResourceApplyMomentum", momentum),
+    OPTIMIZER_OP("ResourceApplyKerasMomentum", keras_momentum),
+    OPTIMIZER_OP("ResourceApplyAdagrad", adagrad),
+    OPTIMIZER_OP("ResourceApplyAdagradV2", adagrad_v2),
+    OPTIMIZER_OP("ResourceApplyRMSProp", rms_prop),
+    OPTIMIZER_OP("ResourceApplyAdam", adam),
     {0},
 };

@@ -112,6 +112,35 @@ def gradients_of_splits(g):
     g.check_gradient(g.TensorArrayConcatV3(handle, flow, dtype=f64)[0], [x])
 
 
+@program
+def second_version(g):
+    g.old_version(25)
+    x, y = g.input(rand((2, 3), f64)), g.input(rand(3, f64))
+    handle = g.TensorArrayV2(3, dtype=f64, clear_after_read=False)
+    flow = g.TensorArrayWriteV2(handle, 1, y, g.TensorArrayScatterV2(handle, [2, 0], x, const(0.0)))
+    results = [
+        g.TensorArrayGatherV2(handle, [1, 2], flow, dtype=f64),
+        g.TensorArrayReadV2(handle, 0, flow, dtype=f64),
+    ]
+    gradient = g.TensorArrayGradV2(handle, flow, source="a")
+    g.run(*results, g.TensorArraySizeV2(handle, flow), g.TensorArraySizeV2(gradient, flow))
+    g.check_gradient(results, [x, y])
+    closed = g.TensorArrayCloseV2(handle, after=[flow])
+    g.run(g.TensorArraySizeV2(handle, flow, after=[closed]), fails=True)
+    g.run(g.TensorArraySizeV2(["no", "array"], flow), fails=True)
+
+
+@program
+def second_version_splits(g):
+    g.old_version(25)
+    x = g.input(rand((5, 2), f64))
+    handle = g.TensorArrayV2(2, dtype=f64)
+    flow = g.TensorArraySplitV2(handle, x, array([2, 3], i64), const(0.0))
+    joined = g.TensorArrayConcatV2(handle, flow, dtype=f64)
+    g.run(joined)
+    g.check_gradient(joined[0], [x])
+
+
 @program(WIDTHS)
 def stacks(g, t):
     stack = g.StackV2(2, elem_type=t)

@@ -1,6 +1,23 @@
 """Saving, merging and restoring. Both sides write the same bytes, so each reads the other's."""
 
-from harness import ALL, array, case, const, f32, i32, program, rand, string, u8, unknown, bf16
+from harness import (
+    ALL,
+    array,
+    bf16,
+    case,
+    const,
+    f32,
+    i32,
+    program,
+    rand,
+    string,
+    u8,
+    u32,
+    u64,
+    unknown,
+)
+
+NEWER = [bf16, u32, u64]  # Than the first format.
 
 case("ShardedFilename", "dir/model", 3, 12, feed="all")
 case("ShardedFilename", "", -1, 1234567)
@@ -117,11 +134,16 @@ def many_names_share_prefixes(g):
     g.run(restore(g, "ckpt", "layer39/kernel"))
 
 
-@program([(t, shape) for t in ALL if t != bf16 for shape in [(), (3, 5)]])
+@program([(t, shape) for t in ALL if t not in NEWER for shape in [(), (3, 5)]])
 def first_format_round_trips(g, t, shape):
     g.run(g.Save("ckpt", ["b", "a"], (rand(shape, t), rand(7))))
     g.compare_file("ckpt")
     g.run(g.Restore("ckpt", "b", dt=t), restore(g, "ckpt", "a"), exact=True)
+
+
+@program(NEWER)
+def first_format_lacks_dtypes(g, t):
+    g.run(g.Save("ckpt", ["a"], (rand(2, t),)), fails=True)
 
 
 @program

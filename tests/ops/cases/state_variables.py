@@ -243,6 +243,32 @@ def scatters_that_fail(g, kind):
     add(v, [0, 1], rand((1, 3), i32), fails=True)
 
 
+TUPLE_SCATTERS = [(op, t) for op in ("Add", "Sub", "Min", "Max") for t in (f32, f16, i64)]
+TUPLE_SCATTERS += [("Update", t) for t in WIDTHS]
+
+
+@program([(kind, op, t) for kind in KINDS for op, t in TUPLE_SCATTERS])
+def scatters_by_tuples(g, kind, op, t):
+    v = initialized(g, kind, rand((4, 3), t))
+    scatter = either(g, kind, "ScatterNd" + op)
+    g.run(scatter(v, [[3], [0], [3]], rand((3, 3), t)))
+    g.run(scatter(v, array([[1, 2], [2, 0]], i64), rand(2, t)))
+    g.run(scatter(v, [[4]], rand((1, 3), t)), fails=True)
+    g.run(scatter(v, [[4], [1]], rand((2, 3), t), bad_indices_policy="IGNORE"))
+    g.run(scatter(v, [[0]], unknown(rand((1, 2), t))), fails=True)
+    g.run(read(g, kind, v, t))
+    scatter(v, [[0]], rand((1, 2), t), fails=True)
+
+
+@program(WIDTHS)
+def gathers_by_tuples(g, t):
+    v = initialized(g, "handle", rand((4, 3, 2), t))
+    for indices in ([1, 2], [[3], [0]], array([[[0, 1, 1]]], i64), unknown([[1]])):
+        g.run(g.ResourceGatherNd(v, indices, dtype=t))
+    g.run(g.ResourceGatherNd(v, [[0, 3]], dtype=t), fails=True)
+    g.ResourceGatherNd(v, [0, 0, 0, 0], dtype=t, fails=True)
+
+
 STEPS = [
     (kind, t, 7, nesterov)
     for kind in KINDS
@@ -262,6 +288,18 @@ def optimizers_step(g, kind, t, n, nesterov):
     )
     coefficients = (beta1, beta2, rate, beta1, beta2, epsilon)
     g.run(either(g, kind, "ApplyAdam")(x, m, v, *coefficients, rand(n, t), use_nesterov=nesterov))
+    g.run(*(read(g, kind, variable, t) for variable in (x, m, v)))
+
+
+@program(STEPS)
+def more_optimizers_step(g, kind, t, n, flag):
+    x, m, v = (initialized(g, kind, rand(n, t, 1, 2), name) for name in "xmv")
+    rate, beta, epsilon = (array(value, t) for value in (0.125, 0.75, 0.0625))
+    g.run(either(g, kind, "ApplyAdagrad")(x, v, rate, rand(n, t), update_slots=flag))
+    g.run(either(g, kind, "ApplyAdagradV2")(x, v, rate, epsilon, rand(n, t), update_slots=flag))
+    g.run(either(g, kind, "ApplyRMSProp")(x, v, m, rate, beta, beta, epsilon, rand(n, t)))
+    if kind == "handle":
+        g.run(g.ResourceApplyKerasMomentum(x, m, rate, rand(n, t), beta, use_nesterov=flag))
     g.run(*(read(g, kind, variable, t) for variable in (x, m, v)))
 
 

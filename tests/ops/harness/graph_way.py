@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from . import data, differences, protos
-from .capi import Output, P, StatusError, vector
+from .capi import Buffer, Output, P, StatusError, vector
 from .steps import (
-    CheckGradient, CompareFile, Error, Function, Gradients, Node, Outcome, Ref, Run, UpdateEdge,
-    Write, ends_case,
+    CheckGradient, CompareFile, Error, Function, Gradients, Node, OldVersion, Outcome, Ref, Run,
+    UpdateEdge, Write, ends_case,
 )  # fmt: skip
 
 NOT_FOUND, INTERNAL = 5, 13
@@ -43,6 +43,8 @@ class Graph:
             case UpdateEdge():
                 target = Output(self.nodes[step.node.step], step.index)
                 self.tf.TF_UpdateEdge(self.graph, self.output(step.source), target)
+            case OldVersion():
+                self.import_graph(protos.empty_graph(step.producer))
             case Write():
                 Path(step.name).parent.mkdir(parents=True, exist_ok=True)
                 Path(step.name).write_bytes(step.data)
@@ -51,6 +53,12 @@ class Graph:
                     return Outcome(Error(NOT_FOUND, f"{step.name} was not written"))
                 return Outcome(tensors=[np.frombuffer(Path(step.name).read_bytes(), data.u8)])
         return Outcome()
+
+    def import_graph(self, graph_def):
+        buffer = Buffer(c.cast(graph_def, P), len(graph_def))
+        options = self.tf.TF_NewImportGraphDefOptions()
+        self.tf.TF_GraphImportGraphDef(self.graph, c.byref(buffer), options)
+        self.tf.TF_DeleteImportGraphDefOptions(options)
 
     def output(self, ref):
         return self.outputs[ref.step][ref.index or 0]

@@ -79,6 +79,10 @@ def _bytes(number, value):
     return _varint(number << 3 | BYTES) + _varint(len(value)) + value
 
 
+def empty_graph(producer):
+    return _bytes(4, _integer(1, producer))
+
+
 def _shape(dims):
     if dims is None:
         return _integer(3, True)

@@ -10,7 +10,8 @@ import numpy as np
 
 from . import data
 from .steps import (
-    Case, CheckGradient, CompareFile, Function, Gradients, Node, Ref, Run, UpdateEdge, Write,
+    Case, CheckGradient, CompareFile, Function, Gradients, Node, OldVersion, Ref, Run, UpdateEdge,
+    Write,
 )  # fmt: skip
 
 _recorded = []
@@ -119,6 +120,9 @@ class Recorder:
 
     def update_edge(self, source, node, index):
         self._add(UpdateEdge(source.ref, node.ref, index))
+
+    def old_version(self, producer):
+        self._add(OldVersion(producer))
 
     def write(self, name, content):
         self._add(Write(name, content.encode() if isinstance(content, str) else bytes(content)))

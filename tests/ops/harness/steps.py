@@ -54,6 +54,11 @@ class UpdateEdge:
 
 
 @dataclass
+class OldVersion:
+    producer: int
+
+
+@dataclass
 class Write:
     name: str
     data: bytes
