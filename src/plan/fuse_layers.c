@@ -7,6 +7,7 @@
 typedef struct chain {
   tn_ir_node *product;
   tn_layer_form form;
+  bool looks_ahead;
   tn_ir_value end; /* The value that the layer replaces. */
 
   tn_ir_value shape; /* The node of either is NULL if there is none. */
@@ -51,7 +52,7 @@ static bool take_arithmetic(chain *layer, const tn_ir_node *node) {
   const tn_ir_value operand = node->inputs[is_left ? 1 : 0];
   const bool has_residual = layer->residual.node != NULL;
   if (!operand.node->is_static) {
-    if (!tn_ir_is_add(node) || has_residual) return false;
+    if (!tn_ir_is_add(node) || has_residual || layer->looks_ahead) return false;
     layer->residual = operand;
   } else if (is_static_bias(node)) {
     add_step(layer, TN_STEP_BIAS, operand);
@@ -117,7 +118,7 @@ static tn_activation activation_of(const tn_ir_node *node) {
 }
 
 static tn_status *follow(tn_ir *ir, chain *layer) {
-  take_reshape(layer);
+  if (!layer->looks_ahead) take_reshape(layer);
   while (layer->activation.kind == TN_ACTIVATION_NONE) {
     tn_ir_node *node = tn_ir_sole_user(layer->end);
     if (!tn_ir_is_fusible(node)) break;
@@ -177,10 +178,29 @@ static tn_status *replace(tn_ir *ir, chain *layer, tn_ir_value x) {
   int count = 2;
   if (layer->shape.node) inputs[count++] = layer->shape;
   if (layer->residual.node) inputs[count++] = layer->residual;
+  if (layer->looks_ahead) {
+    inputs[count++] = x.node->inputs[0];
+    inputs[count++] = x.node->inputs[1];
+  }
+  const char *op_name = layer->looks_ahead ? "_RunLayerAhead" : "_RunLayer";
   tn_ir_value fused;
-  TN_TRY(tn_ir_add(ir, layer->product, "_RunLayer", (tn_ir_values){inputs, count}, attrs, TN_FLOAT,
+  TN_TRY(tn_ir_add(ir, layer->product, op_name, (tn_ir_values){inputs, count}, attrs, TN_FLOAT,
                    &fused));
   return tn_ir_replace(ir, layer->end, fused);
+}
+
+/* Whether a product takes an item of a loop's list, and has weights that would crowd the cache. A
+ * list that this turn also changes is left alone: a later use would force a copy of it. */
+static bool gains_by_looking_ahead(tn_ir *ir, const tn_ir_node *product) {
+  enum { LEAST_WEIGHTS = 32 * 1024 };
+  const tn_ir_node *item = product->inputs[0].node;
+  if (!tn_ir_is(product, "MatMul") || !tn_ir_is(item, "TensorListGetItem")) return false;
+  for (const tn_ir_use *use = tn_ir_port_of(item->inputs[0])->uses; use; use = use->next) {
+    if (tn_ir_is(use->user, "TensorListSetItem")) return false;
+  }
+  tn_shape shape;
+  return tn_ir_static_shape(ir, product->inputs[1], &shape) &&
+         tn_shape_product(&shape, 0, shape.rank) >= LEAST_WEIGHTS;
 }
 
 /* *last is the latest layer that was fused. */
@@ -194,7 +214,12 @@ static tn_status *fuse_product(tn_ir *ir, tn_ir_node *node, chain **last) {
 
   chain *layer = tn_arena_alloc(&ir->arena, sizeof *layer);
   if (!layer) return tn_out_of_memory();
-  *layer = (chain){node, form, tn_ir_result(node), .statics = {weights}, .previous = *last};
+  *layer = (chain){node,
+                   form,
+                   gains_by_looking_ahead(ir, node),
+                   tn_ir_result(node),
+                   .statics = {weights},
+                   .previous = *last};
   if (has_sizes) layer->shape = node->inputs[0];
   *last = layer;
   TN_TRY(follow(ir, layer));

@@ -9,7 +9,10 @@
  * transposed convolution, or what the result of a MatMul is reshaped to before the steps, of which
  * the first must then be TN_STEP_BIAS.
  *
- * Both take the attrs of the product's op, and:
+ * _RunLayerAhead(x, prepared, list, index) is _RunLayer for a MatMul whose x is that item of a
+ * list.
+ *
+ * These take the attrs of the product's op, and:
  *   product             the name of that op
  *   steps               a tn_layer_step for each operand
  *   has_residual        a bool

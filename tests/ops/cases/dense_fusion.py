@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from harness import array, const, f32, f64, program, rand, unknown
+from harness import array, const, f32, f64, i32, program, rand, unknown, variant
 
 ONES = [1, 1, 1, 1]
 CHANNELS = 19
@@ -212,6 +212,36 @@ def weights_are_used_several_times(g):
     g.run(g.Mul(g.MatMul(h, w), bias))
     x, w = g.input(rand((1, 8, 8, 16))), weights((3, 3, 16, 16), 144)
     g.run(*[g.Conv2D(x, w, strides=[1, n, n, 1], padding="SAME") for n in (1, 2)])
+
+
+@program([(1, 1, False), (3, 1, False), (20, 1, False), (1, 2, False), (1, 1, True)])
+def loop_over_a_list(g, rows, step, rewrites):
+    """With `rewrites`, each turn changes an item that a later one reads."""
+    turns, w, bias = 70, weights((130, 260), 130), channel(260)
+    dtypes = (i32, variant, f32)
+
+    def body(f, i, items, state):
+        x = f.TensorListGetItem(items, i, const([rows, 130]), element_dtype=f32)
+        state = f.Tanh(f.AddV2(f.BiasAdd(f.MatMul(x, w), bias), f.Mul(state, scalar(-0.9))))
+        if rewrites:
+            later = f.Minimum(f.AddV2(i, const(3)), const(turns - 1))
+            update = f.Neg(x)
+            items = f.TensorListScatterIntoExistingList(
+                items, f.ExpandDims(update, const(0)), f.ExpandDims(later, const(0))
+            )
+        return f.AddV2(i, const(step)), items, state
+
+    sequence, limit = g.input(rand((turns, rows, 130))), g.input(array(turns, i32))
+    items = g.TensorListFromTensor(sequence, const([rows, 130]))
+    loop = g.While(
+        (const(0), items, rand((rows, 260)), limit),
+        cond=g.function(lambda f, i, items, state, end: f.Less(i, end), *dtypes, i32),
+        body=g.function(
+            lambda f, i, items, state, end: (*body(f, i, items, state), end), *dtypes, i32
+        ),
+    )
+    for end in [turns, 7, turns]:
+        g.run(loop[2], feeds={sequence: rand((turns, rows, 130)), limit: array(end, i32)})
 
 
 @program
