@@ -146,23 +146,30 @@ static tn_status *measure(const tn_call *c, tn_dtype dtype, const tn_shape *imag
   return NULL;
 }
 
-static tn_status *infer_pooled(tn_infer *c, const tn_tensor *const *given, bool spans_channels) {
+static tn_status *find_pooled_shape(tn_infer *c, const tn_tensor *const *given, bool spans_channels,
+                                    tn_shape *shape) {
   pool_window window;
-  tn_shape shape;
-  TN_TRY(tn_infer_ranked(c, 0, 4, &shape));
+  TN_TRY(tn_infer_ranked(c, 0, 4, shape));
   TN_TRY(read_window(c->attrs, given, &window));
   tn_window *placement = &window.placement;
   for (int i = 0; i < 2; i++) {
     int axis = tn_window_axis(placement, i);
-    TN_TRY(tn_window_infer(placement, i, shape.dims[axis], window.sizes[axis], &shape.dims[axis]));
+    TN_TRY(
+        tn_window_infer(placement, i, shape->dims[axis], window.sizes[axis], &shape->dims[axis]));
   }
   if (spans_channels) {
     int axis = tn_window_channel_axis(placement);
     tn_window across = {.padding = placement->padding,
                         .strides = {1, placement->strides[axis]},
                         .dilations = {1, 1}};
-    TN_TRY(tn_window_infer(&across, 0, shape.dims[axis], window.sizes[axis], &shape.dims[axis]));
+    TN_TRY(tn_window_infer(&across, 0, shape->dims[axis], window.sizes[axis], &shape->dims[axis]));
   }
+  return NULL;
+}
+
+static tn_status *infer_pooled(tn_infer *c, const tn_tensor *const *given, bool spans_channels) {
+  tn_shape shape;
+  TN_TRY(find_pooled_shape(c, given, spans_channels, &shape));
   return tn_infer_set(c, 0, &shape);
 }
 
@@ -383,6 +390,72 @@ static tn_status *gather_grad(tn_grad *g) {
   return routes_grad(g, "MaxPoolGrad", "MaxPoolGradV2");
 }
 
+/* Max pooling that tells where each maximum was, as an index into its image or into the batch. */
+
+static tn_status *argmax_shape(tn_infer *c) {
+  tn_shape shape;
+  TN_TRY(find_pooled_shape(c, NULL, true, &shape));
+  TN_TRY(tn_infer_set(c, 0, &shape));
+  return tn_infer_set(c, 1, &shape);
+}
+
+/* What the indices of an output leave out of its place in the batch. */
+static int64_t index_origin(const pool *p, bool includes_batch, int64_t output) {
+  return includes_batch ? 0
+                        : output / (p->outputs * p->channels) * tn_shape_product(&p->image, 1, 4);
+}
+
+static tn_status *argmax_run(tn_call *c) {
+  const tn_tensor *image = tn_input(c, 0);
+  const tn_tensor *working;
+  pool p;
+  tn_tensor *pooled;
+  tn_tensor *indices;
+  pool_job job = {.pool = &p};
+  TN_TRY(measure(c, image->dtype, &image->shape, &p));
+  TN_TRY(tn_form_enter(c, p.form, image, &working));
+  TN_TRY(tn_output(c, 0, image->dtype, &p.pooled, &pooled));
+  TN_TRY(tn_output(c, 1, tn_attr_type(tn_call_attrs(c), "Targmax"), &p.pooled, &indices));
+  TN_TRY(tn_scratch(c, pooled->count, sizeof(int64_t), &job.small));
+  job.image = working->data;
+  share_images(c->threads, working->dtype == TN_FLOAT ? locate_f32 : locate_f64, &job);
+
+  bool includes_batch = tn_attr_bool(tn_call_attrs(c), "include_batch_in_index");
+  const int64_t *places = job.small;
+  for (int64_t i = 0; i < pooled->count; i++) {
+    memcpy(tn_tensor_at(pooled, i), tn_tensor_at(image, places[i]), tn_dtype_size(image->dtype));
+    tn_tensor_set_int(indices, i, places[i] - index_origin(&p, includes_batch, i));
+  }
+  return NULL;
+}
+
+static tn_status *argmax_grad(tn_grad *g) {
+  tn_values inputs = TN_VALUES(tn_grad_input(g, 0), tn_grad_upstream(g, 0), tn_grad_output(g, 1));
+  return tn_grad_set(g, 0, tn_emit(g, "MaxPoolGradWithArgmax", inputs, tn_grad_attrs(g)));
+}
+
+static tn_status *unpool_run(tn_call *c) {
+  const tn_tensor *indices = tn_input(c, 2);
+  const tn_tensor *dy;
+  tn_tensor *dx;
+  pool p;
+  TN_TRY(measure(c, tn_input(c, 0)->dtype, &tn_input(c, 0)->shape, &p));
+  TN_TRY(enter_shaped(c, &p, 1, &p.pooled, &dy));
+  TN_TRY(tn_expect_shape(indices, &p.pooled, "argmax"));
+  TN_TRY(temporary_zeros(c, &p, &p.image, &dx));
+  bool includes_batch = tn_attr_bool(tn_call_attrs(c), "include_batch_in_index");
+  int64_t limit = includes_batch ? dx->count : tn_shape_product(&p.image, 1, 4);
+  for (int64_t i = 0; i < dy->count; i++) {
+    int64_t place = tn_tensor_int(indices, i);
+    if (place < 0 || place >= limit) {
+      return tn_invalid("argmax holds %" PRId64 ", which is not in [0, %" PRId64 ")", place, limit);
+    }
+    place += index_origin(&p, includes_batch, i);
+    tn_tensor_set_real(dx, place, tn_tensor_real(dx, place) + tn_tensor_real(dy, i));
+  }
+  return tn_form_leave(c, p.form, dx, 0);
+}
+
 /* Average pooling */
 
 static tn_status *average_pool_shape(tn_infer *c) {
@@ -488,6 +561,20 @@ const tn_op tn_pool_ops[] = {
      .run = gather_run,
      .grad = gather_grad,
      .grad_keeps = TN_KEEP_INPUTS},
+    {.name = "MaxPoolWithArgmax",
+     .flags = TN_PURE,
+     .shape = argmax_shape,
+     .state_size = sizeof(pool_window),
+     .prepare = prepare_window,
+     .run = argmax_run,
+     .grad = argmax_grad,
+     .grad_keeps = TN_KEEP_INPUT(0) | TN_KEEP_OUTPUT(1)},
+    {.name = "MaxPoolGradWithArgmax",
+     .flags = TN_PURE,
+     .shape = scatter_shape,
+     .state_size = sizeof(pool_window),
+     .prepare = prepare_window,
+     .run = unpool_run},
     {.name = "AvgPool",
      .flags = TN_PURE,
      .shape = average_pool_shape,

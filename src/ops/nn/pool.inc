@@ -33,6 +33,21 @@ static void NAME(find_winners)(const pool_job *job, const box *b, int64_t first,
   }
 }
 
+/* Fills `small` with the place of each window's maximum, as an int64_t. No window is empty. */
+static void NAME(locate)(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const pool_job *job = context;
+  int64_t channels = job->pool->channels;
+  for (int64_t output = begin * job->pool->outputs; output < end * job->pool->outputs; output++) {
+    box b = box_of(job->pool, output);
+    int64_t *places = (int64_t *)job->small + output * channels;
+    for (int64_t first = 0; first < channels; first += BAND) {
+      NAME(find_winners)(job, &b, first, tn_min(channels - first, BAND), places + first);
+    }
+    for (int64_t i = 0; i < channels; i++) places[i] = places[i] * channels + i;
+  }
+}
+
 /* Moves values between each output and the place of its window's maximum. */
 static void NAME(route)(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;

@@ -107,7 +107,9 @@ def scale_shift_and_relu(g, t):
         ((1, 5), 5, (1, 1, 5)),
         ((0, 5), 5, 5),
     ):
-        g.run(y, feeds={p: rand(shape, t) for p, shape in zip((x, scale, shift), shapes)})
+        g.run(
+            y, feeds={p: rand(shape, t) for p, shape in zip((x, scale, shift), shapes, strict=True)}
+        )
     g.run(y, feeds={x: rand(4, t), scale: rand(4, t), shift: rand(5, t)}, fails=True)
 
 
@@ -150,3 +152,14 @@ def chain_longer_than_one_group(g):
 def chain_around_a_swish(g):
     x = g.Sub(g.input(rand((3, 40))), const(rand(40)))
     g.run(g.AddV2(g.Mul(x, g.Sigmoid(x)), g.input(rand(40))))
+
+
+@program
+def layer_norm_follows_its_variables(g):
+    handle = g.VarHandleOp(dtype=f32, shape=None, shared_name="scale")
+    y = centred_first(
+        g, g.input(rand((4, 9))), g.ReadVariableOp(handle, dtype=f32), const(rand(9)), 1
+    )
+    for shape in (9, 9, (4, 1), 9):
+        g.run(g.AssignVariableOp(handle, rand(shape)))
+        g.run(y)

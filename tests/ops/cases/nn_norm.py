@@ -1,7 +1,7 @@
 """Batch and local response normalization, top-k, and the LSTM cell."""
 
 from harness import (
-    REALS, array, bf16, case, const, distinct, f16, f32, f64, i16, i32, i64, rand, special, u64,
+    REALS, array, bf16, case, const, distinct, f16, f32, f64, i16, i32, i64, program, rand, special, u64,
     unknown,
 )  # fmt: skip
 
@@ -118,3 +118,23 @@ for position, shape in ((0, 6), (1, (3, 4)), (2, (2, 5)), (3, (6, 16)), (7, 15))
     inputs = lstm_inputs(2, 3, 4)
     inputs[position] = rand(shape)
     case("LSTMBlockCell", *inputs, fails=True)
+
+
+@program
+def top_k_of_old_graphs(g):
+    g.old_version(6)
+    g.run(g.TopK(rand((2, 5)), k=2))
+    g.run(g.TopK(unknown(rand((2, 5))), k=6), fails=True)
+
+
+@program([(t, scales) for t in (f16, f32, f64) for scales in (False, True)])
+def batch_norm_of_old_graphs(g, t, scales):
+    g.old_version(8)
+    x = g.input(unknown(rand((2, 3, 4, 9), t)))
+    vectors = rand(9, t), rand(9, t, 0.5, 2), rand(9, t), rand(9, t)
+    y = g.BatchNormWithGlobalNormalization(
+        x, *vectors, variance_epsilon=0.1, scale_after_normalization=scales
+    )
+    g.run(y)
+    g.run(y, feeds={x: rand((3, 9), t)}, fails=True)
+    g.run(y, feeds={x: rand((1, 1, 3, 10), t)}, nonsense=True)

@@ -3,6 +3,8 @@
 from harness import (
     FLOATS,
     REALS,
+    bf16,
+    i64,
     array,
     case,
     const,
@@ -154,3 +156,33 @@ for sizes in ([1, 5, 4, 2], [2, 4, 4, 2], [1, 4, 4], [1, -4, 4, 2], [1, 4, 4, 3]
     case(DEPTHWISE + "BackpropInput", sizes, FILTER, DY, **VALID, fails=True)
 for sizes in ([3, 2, 2, 2], [2, 2, 2, 1], [2, 2, 2], [2, 2, -2, 2]):
     case(DEPTHWISE + "BackpropFilter", IMAGE, sizes, DY, **VALID, fails=True)
+
+for whole_batch in (False, True):
+    options = window(3, 2, "SAME") | {"include_batch_in_index": whole_batch}
+    for t in REALS:
+        case("MaxPoolWithArgmax", rand((2, 5, 6, 3), t), **options)
+    case("MaxPoolWithArgmax", rand((2, 5, 6, 70)), **options, feed="all")
+    case("MaxPoolWithArgmax", distinct((2, 4, 3, 2), f64), **options, grad=True)
+    case("MaxPoolWithArgmax", rand((5, 6, 2)), **options, fails=True)
+    unpool = "MaxPoolGradWithArgmax", rand((1, 2, 2, 2)), rand((1, 1, 1, 2))
+    case(*unpool, array([[[[6, 6]]]], i64), **options)
+    case(*unpool, array([[[[0, 8]]]], i64), **options, nonsense=True)
+    case(*unpool, array([0, 1], i64), **options, fails=True)
+
+for op in ("MaxPool3D", "AvgPool3D"):
+    for padding in ("VALID", "SAME"):
+        options = {"ksize": [1, 3, 2, 4, 1], "strides": [1, 2, 1, 3, 1], "padding": padding}
+        case(op, rand((2, 6, 5, 8, 9)), **options, feed="all")
+        case(op, rand((2, 6, 5, 8, 3), bf16), **options)
+        case(op, rand((0, 6, 5, 8, 3)), **options)
+        case(op, distinct((1, 4, 3, 4, 1)), **options, grad=True)
+    case(op, rand((6, 5, 8, 3)), **options, fails=True)
+    for sizes in ([1, 0, 1, 1, 1], [2, 1, 1, 1, 1], [1, 1, 1, 1, 2], [1] * 6):
+        case(op, rand((2, 3, 3, 3, 2)), **options | {"ksize": sizes}, fails=True)
+CUBES = {"ksize": [1, 2, 2, 2, 1], "strides": [1, 2, 2, 2, 1], "padding": "VALID"}
+volume = rand((2, 2, 2, 4, 3)).round()
+peaks = volume.reshape(2, 1, 2, 1, 2, 2, 2, 3).max((2, 4, 6))
+case("MaxPool3DGrad", volume, peaks, rand(peaks.shape), **CUBES)
+case("MaxPool3DGrad", volume, peaks, volume, **CUBES, fails=True)
+case("AvgPool3DGrad", list(volume.shape), peaks, **CUBES, feed="all", grad=True)
+case("AvgPool3DGrad", [2, 2, 2, 4], peaks, **CUBES, fails=True)
