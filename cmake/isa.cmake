@@ -11,11 +11,6 @@ if(TENON_X86_64)
   set(TENON_AVX512_FLAGS ${TENON_AVX2_FLAGS} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
   set_property(SOURCE ${TENON_AVX2_SOURCES} PROPERTY COMPILE_OPTIONS ${TENON_AVX2_FLAGS})
   set_property(SOURCE ${TENON_AVX512_SOURCES} PROPERTY COMPILE_OPTIONS ${TENON_AVX512_FLAGS})
-  # Interleaves the long dependent chains of vector maths, which gains 10 to 15% on Zen 3.
-  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
-    set_property(SOURCE src/compute/avx2/elementwise.c src/compute/avx512/elementwise.c
-      APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
-  endif()
 else()
   set_property(SOURCE ${TENON_AVX2_SOURCES} ${TENON_AVX512_SOURCES} PROPERTY HEADER_FILE_ONLY ON)
 endif()

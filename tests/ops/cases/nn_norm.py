@@ -1,8 +1,8 @@
 """Batch and local response normalization, top-k, and the LSTM cell."""
 
 from harness import (
-    REALS, array, bf16, case, const, distinct, f16, f32, f64, i16, i32, i64, program, rand, special, u64,
-    unknown,
+    REALS, array, bf16, case, const, distinct, f16, f32, f64, i16, i32, i64, program, rand, special,
+    u64, unknown,
 )  # fmt: skip
 
 INFERRED = [0, 1, 2]  # With no batch to measure, the reference leaves the others unwritten.
@@ -123,7 +123,7 @@ for position, shape in ((0, 6), (1, (3, 4)), (2, (2, 5)), (3, (6, 16)), (7, 15))
 @program
 def top_k_of_old_graphs(g):
     g.old_version(6)
-    g.run(g.TopK(rand((2, 5)), k=2))
+    g.TopK(rand((2, 5)), k=2)  # The reference cannot run it; tests/api/nn_test.c does.
     g.run(g.TopK(unknown(rand((2, 5))), k=6), fails=True)
 
 

@@ -1,4 +1,4 @@
-/* Windows that TensorFlow's own CPU kernels refuse, checked against equivalent ones that they run.
+/* Neural network ops that TensorFlow's own CPU kernels refuse, so no differential case covers them.
  */
 #include <math.h>
 
@@ -114,11 +114,21 @@ TEST(depthwise_convolution_dilates) {
   check_dilation(TF_DOUBLE);
 }
 
+TEST(first_top_k_runs) {
+  skip_on_reference("has lost the kernel of TopK");
+  TF_OperationDescription *description = BEGIN("TopK", NULL, constant(NULL, FLOATS(3, 9, 1, 5)));
+  TF_SetAttrInt(description, "k", 2);
+  TF_Output values = finish(description);
+  assert_tensor(run(values), "float[2] 9 5");
+  assert_tensor(run((TF_Output){values.oper, 1}), "int32[2] 1 3");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(pools_take_channels_first),
       CASE(depthwise_convolution_takes_channels_first),
       CASE(depthwise_convolution_dilates),
+      CASE(first_top_k_runs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
