@@ -26,15 +26,17 @@ void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t proto_le
   tn_report(status, err ? err : tn_config_decode(tn_str_at(proto, proto_len), &options->config));
 }
 
+tn_status *tn_check_target(const TF_SessionOptions *options) {
+  if (!options || !options->is_remote) return NULL;
+  return tn_error(TN_NOT_FOUND, "Tenon runs sessions only in this process; leave the target empty");
+}
+
 tn_status *tn_open_session(tn_graph *graph, const TF_SessionOptions *options, tn_session **out) {
   static const TF_SessionOptions defaults;
   *out = NULL;
   if (!options) options = &defaults;
   TN_TRY(tn_require(graph, "the graph"));
-  if (options->is_remote) {
-    return tn_error(TN_NOT_FOUND,
-                    "Tenon runs sessions only in this process; leave the target empty");
-  }
+  TN_TRY(tn_check_target(options));
   return tn_session_new(graph, &options->config, out);
 }
 

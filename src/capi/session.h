@@ -14,6 +14,7 @@ static inline tn_session *tn_session_from(const TF_Session *session) {
 }
 
 /* NULL options are the defaults. */
+tn_status *tn_check_target(const TF_SessionOptions *options);
 tn_status *tn_open_session(tn_graph *graph, const TF_SessionOptions *options, tn_session **out);
 
 /* Runs a spec on a caller's tensors: as a whole, or with a handle as part of a partial run. */

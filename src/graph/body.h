@@ -22,6 +22,10 @@ tn_status *tn_function_instantiate(const tn_function *function, tn_attrs attrs,
                                    const tn_library *library, const tn_op_hooks *hooks,
                                    tn_body *body);
 
+/* The nodes, arguments aside, that the results and control results depend on, in the graph's order.
+ */
+tn_status *tn_body_needed_nodes(const tn_body *body, tn_arena *arena, tn_node ***nodes, int *count);
+
 typedef struct tn_function_spec {
   const char *name;
   bool append_hash;

@@ -340,3 +340,21 @@ const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *
   } while (name && tn_graph_find(graph, tn_str_of(name)));
   return name;
 }
+
+bool tn_graph_has_scope(const tn_graph *graph, const char *scope) {
+  size_t length = strlen(scope);
+  for (int i = graph->node_count - 1; i >= 0; i--) {
+    const char *name = graph->nodes[i]->name;
+    if (strncmp(name, scope, length) == 0 && (!name[length] || name[length] == '/')) return true;
+  }
+  return false;
+}
+
+tn_status *tn_graph_unique_scope(tn_graph *graph, const char **scope) {
+  const char *stem = *scope;
+  for (int number = 1; tn_graph_has_scope(graph, *scope); number++) {
+    *scope = tn_arena_printf(&graph->arena, "%s_%d", stem, number);
+    if (!*scope) return tn_out_of_memory();
+  }
+  return NULL;
+}

@@ -132,6 +132,12 @@ void tn_graph_truncate(tn_graph *graph, int node_count);
 const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *base,
                                 tn_map *counts);
 
+/* Whether a node is named `scope`, or has a name that starts with "scope/". */
+bool tn_graph_has_scope(const tn_graph *graph, const char *scope);
+
+/* Adds "_1", "_2"... to a scope, if the graph has it already. */
+tn_status *tn_graph_unique_scope(tn_graph *graph, const char **scope);
+
 bool tn_node_name_is_valid(tn_str name);
 
 /* Fails unless the edge is an output of a node of this graph. */

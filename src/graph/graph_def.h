@@ -22,6 +22,7 @@ typedef struct tn_import_options {
   bool uniquify_names;
   bool uniquify_prefix;
   bool skip_colocation_check;
+  bool may_use_graph; /* An input may name a node that the graph already has. */
   tn_input_mapping *mappings;
   int mapping_count;
   tn_node **controls; /* Every imported node comes after these. */

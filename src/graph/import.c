@@ -150,6 +150,8 @@ static tn_status *resolve_input(importer *im, tn_str input, tn_edge *edge, bool 
     return NULL;
   }
   const tn_node_def *source = tn_map_get(&im->defs.by_name, name);
+  edge->node = !source && im->options->may_use_graph ? tn_graph_find(im->graph, name) : NULL;
+  if (edge->node) return NULL;
   if (!source) return tn_invalid("its input '%.*s' is not in the GraphDef", TN_STR_ARGS(input));
   edge->node = source->node;
   *is_imported = source->node != NULL;

@@ -6,7 +6,9 @@
 enum { LIBRARY_FUNCTION = 1, LIBRARY_GRADIENT = 2, GRADIENT_OF = 1, GRADIENT_FUNCTION = 2 };
 
 static void destroy_function(tn_object *object) {
-  tn_arena_free(&((tn_function *)object)->arena);
+  tn_function *function = (tn_function *)object;
+  tn_object_release(function->predecessor);
+  tn_arena_free(&function->arena);
 }
 
 static tn_status *decode_function(tn_function *function, tn_str function_def) {

@@ -21,6 +21,7 @@ typedef struct tn_function {
   tn_str encoded;
   tn_signature signature;
   tn_attrs attrs;
+  struct tn_function *predecessor; /* Optional: released with this one. */
 } tn_function;
 
 /* Copies the FunctionDef. */

@@ -136,8 +136,7 @@ static tn_status *add_constant(tn_builder *builder, const tn_tensor *tensor, tn_
   return err;
 }
 
-tn_graph_builder tn_graph_builder_of(tn_graph *graph, const char *scope,
-                                     const struct tn_op *(*find_op)(const char *name)) {
+tn_graph_builder tn_graph_builder_of(tn_graph *graph, const char *scope, tn_op_finder *find_op) {
   tn_builder builder = {.apply = add_node, .constant = add_constant, .find_op = find_op};
   builder.graph = graph;
   return (tn_graph_builder){.builder = builder, .scope = scope};

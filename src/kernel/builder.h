@@ -49,6 +49,7 @@ typedef struct tn_application {
 } tn_application;
 
 typedef struct tn_builder tn_builder;
+typedef const struct tn_op *tn_op_finder(const char *name);
 
 /* Told of each op that a builder applies, with its completed attrs. */
 typedef struct tn_observer {
@@ -61,7 +62,7 @@ struct tn_builder {
   /* Both append to `outputs`. `apply` ends by calling tn_builder_announce. */
   tn_status *(*apply)(tn_builder *builder, const tn_application *application, tn_symbols *outputs);
   tn_status *(*constant)(tn_builder *builder, const tn_tensor *tensor, tn_symbols *outputs);
-  const struct tn_op *(*find_op)(const char *name);
+  tn_op_finder *find_op;
   tn_graph
       *graph; /* Holds the functions that may be called, and for a graph's builder the nodes. */
   bool is_eager;
@@ -78,8 +79,7 @@ typedef struct tn_graph_builder {
 } tn_graph_builder;
 
 /* Borrows the graph and the scope. */
-tn_graph_builder tn_graph_builder_of(tn_graph *graph, const char *scope,
-                                     const struct tn_op *(*find_op)(const char *name));
+tn_graph_builder tn_graph_builder_of(tn_graph *graph, const char *scope, tn_op_finder *find_op);
 void tn_graph_builder_free(tn_graph_builder *builder);
 
 /* What a gradient function sees. Zeroed apart from `builder`, it serves any code that emits ops. */

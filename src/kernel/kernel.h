@@ -26,6 +26,10 @@ struct tn_host {
 
   const tn_op *(*find_op)(const char *name);
   tn_status *(*find_function)(tn_host *host, const tn_func_ref *function, tn_callee **callee);
+  /* For SymbolicGradient: a function of `function`'s `input_count` inputs and then the gradients of
+   * its outputs, whose dtypes are `dtypes`, that gives the gradients of those inputs. */
+  tn_status *(*find_gradient)(tn_host *host, const tn_func_ref *function, const tn_attr *dtypes,
+                              int input_count, tn_callee **callee);
   /* Gives the caller the results, which may take the places of arguments that it gave away. */
   tn_status *(*call_function)(tn_call *c, tn_callee *callee, tn_arguments arguments,
                               tn_tensor **results, int result_count);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "autodiff/functions.h"
 #include "base/alloc.h"
 #include "base/integer.h"
 #include "graph/body.h"
@@ -97,6 +98,18 @@ static tn_status *find_function(tn_host *host, const tn_func_ref *called, tn_cal
   return err;
 }
 
+static tn_status *find_gradient(tn_host *host, const tn_func_ref *called, const tn_attr *dtypes,
+                                int input_count, tn_callee **out) {
+  tn_engine *engine = (tn_engine *)host;
+  pthread_mutex_lock(&engine->graph->lock);
+  tn_func_ref gradient = {0};
+  tn_status *err =
+      tn_symbolic_gradient(engine->graph, tn_op_find, called, dtypes, input_count, &gradient.name);
+  if (!err) err = find_callee(engine, &gradient, out);
+  pthread_mutex_unlock(&engine->graph->lock);
+  return err;
+}
+
 static tn_status *call_function(tn_call *c, tn_callee *callee, tn_arguments arguments,
                                 tn_tensor **results, int result_count) {
   const tn_body *body = &callee->body;
@@ -120,6 +133,7 @@ void tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config)
   engine->host.threads = thread_count(config);
   engine->host.find_op = tn_op_find;
   engine->host.find_function = find_function;
+  engine->host.find_gradient = find_gradient;
   engine->host.call_function = call_function;
   tn_resources_init(&engine->host.resources);
 }

@@ -10,10 +10,13 @@ typedef struct tn_cached_program {
   tn_program *program;
 } cached_program;
 
+static atomic_uint_fast64_t generation;
+
 tn_status *tn_session_new(tn_graph *graph, const tn_config *config, tn_session **out) {
   *out = tn_zalloc(sizeof **out);
   if (!*out) return tn_out_of_memory();
   tn_engine_init(&(*out)->engine, graph, config);
+  (*out)->generation = atomic_load(&generation);
   (*out)->timeout_ms = config->timeout_ms;
   return NULL;
 }
@@ -35,6 +38,10 @@ void tn_session_close(tn_session *session) {
   atomic_store(&session->is_closed, true);
 }
 
+void tn_session_close_all(void) {
+  atomic_fetch_add(&generation, 1);
+}
+
 static tn_status *check_edges(const tn_graph *graph, const tn_edge *edges, int count,
                               const char *what) {
   for (int i = 0; i < count; i++) {
@@ -45,7 +52,8 @@ static tn_status *check_edges(const tn_graph *graph, const tn_edge *edges, int c
 }
 
 static tn_status *check_open(const tn_session *session) {
-  if (!atomic_load_explicit(&session->is_closed, memory_order_relaxed)) return NULL;
+  if (!atomic_load(&session->is_closed) && session->generation == atomic_load(&generation))
+    return NULL;
   return tn_error(TN_CANCELLED, "the session is closed; make a new one");
 }
 

@@ -18,6 +18,7 @@ typedef struct tn_session {
   tn_engine engine;
   int64_t timeout_ms;
   atomic_bool is_closed;
+  uint64_t generation; /* It is closed too if tn_session_close_all has been called since. */
 
   /* The graph's lock guards these. */
   tn_arena arena;
@@ -37,6 +38,9 @@ void tn_session_free(tn_session *session);
 
 /* Refuses further runs, and cancels those that are in loops. */
 void tn_session_close(tn_session *session);
+
+/* Refuses further runs of every session that now exists. */
+void tn_session_close_all(void);
 
 /* Fails if the session is closed, or if the spec names anything that is not in its graph. */
 tn_status *tn_session_check(const tn_session *session, const tn_run_spec *spec);

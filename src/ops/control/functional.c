@@ -76,6 +76,29 @@ static tn_status *call_prepare(tn_kernel *kernel) {
   return find_callees(kernel, tn_attr_func(kernel->attrs, "f"), 1, "Tout");
 }
 
+static tn_status *gradient_shape(tn_infer *c) {
+  if (c->input_count < c->output_count) return tn_invalid("it has more outputs than inputs");
+  for (int i = 0; i < c->output_count; i++) {
+    const tn_content *content = tn_infer_content(c, i);
+    if (tn_infer_input_dtype(c, i) != TN_RESOURCE) {
+      TN_TRY(tn_infer_set(c, i, tn_infer_input(c, i)));
+    } else if (content) {
+      TN_TRY(tn_infer_set(c, i, &content->shape));
+    }
+  }
+  return NULL;
+}
+
+static tn_status *gradient_prepare(tn_kernel *kernel) {
+  callees *found = kernel->state;
+  found->result_dtypes = tn_attr_list(kernel->attrs, "Tout");
+  found->items = tn_zalloc(sizeof(tn_callee *));
+  if (!found->items) return tn_out_of_memory();
+  return kernel->host->find_gradient(kernel->host, tn_attr_func(kernel->attrs, "f"),
+                                     tn_attr_list(kernel->attrs, "Tin"),
+                                     found->result_dtypes->count, found->items);
+}
+
 static tn_status *call_run(tn_call *c) {
   return call_for_outputs(c, 0, inputs_from(c, 0));
 }
@@ -157,6 +180,12 @@ const tn_op tn_functional_ops[] = {
     {.name = "StatefulPartitionedCall",
      .state_size = sizeof(callees),
      .prepare = call_prepare,
+     .release = release_callees,
+     .run = call_run},
+    {.name = "SymbolicGradient",
+     .shape = gradient_shape,
+     .state_size = sizeof(callees),
+     .prepare = gradient_prepare,
      .release = release_callees,
      .run = call_run},
     {.name = "If",
