@@ -113,6 +113,6 @@ typedef enum tn_number {
 
 /* For the other types, untuned. The weights are in place, there is no bias or activation, and
  * integers wrap. */
-void tn_gemm_run_plain(tn_number number, int threads, const tn_gemm *gemm);
+void tn_gemm_run_plain(tn_isa isa, tn_number number, int threads, const tn_gemm *gemm);
 
 #endif

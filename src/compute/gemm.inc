@@ -347,4 +347,10 @@ static void dots(const tn_dots *job, int64_t begin, int64_t end) {
   }
 }
 
-const tn_gemm_routines TN_FOR_THIS_ISA(tn_gemm) = {TILE_ROWS, PANEL_WIDTH, multiply, pack, dots};
+#define NUMBER double
+#define NAMED(name) name##_of_doubles
+#define PLAIN_COLUMNS VEC_LANES
+#include "compute/gemm_plain.inc"
+
+const tn_gemm_routines TN_FOR_THIS_ISA(tn_gemm) = {
+    TILE_ROWS, PANEL_WIDTH, multiply, pack, dots, multiply_rows_of_doubles};

@@ -31,12 +31,24 @@ typedef struct tn_gemm_block {
   bool prefetches_output; /* For one that is neither cached nor written in order. */
 } tn_gemm_block;
 
+enum { TN_GROUP_ROWS = 4 };
+
+/* A few rows of a product that is not of floats. Past `count`, the inputs repeat an earlier one. */
+typedef struct tn_row_group {
+  int count;
+  int64_t inputs[TN_GROUP_ROWS];
+  int64_t outputs[TN_GROUP_ROWS];
+} tn_row_group;
+
+typedef void tn_group_routine(const tn_gemm *gemm, const tn_row_group *group);
+
 typedef struct tn_gemm_routines {
   int tile_rows;
   int panel_width;
   void (*multiply)(const tn_gemm_block *block);
   void (*pack)(const tn_packing *packing, int64_t first_row, int64_t end_row);
   void (*dots)(const tn_dots *dots, int64_t begin, int64_t end);
+  tn_group_routine *multiply_doubles;
 } tn_gemm_routines;
 
 TN_DECLARE_PER_ISA(tn_gemm_routines, tn_gemm);

@@ -1,57 +1,49 @@
 /* Matrix products of the types that have no micro-kernels. */
 #include "base/integer.h"
 #include "base/pool.h"
-#include "compute/gemm.h"
-
-enum { TILE_ROWS = 3, TILE_COLUMNS = 4 };
+#include "compute/gemm_block.h"
 
 static const double nanoseconds_per_multiply = 0.3;
 
-typedef struct row_group {
-  int count;
-  int64_t inputs[TILE_ROWS];
-  int64_t outputs[TILE_ROWS];
-} row_group;
-
-#define NUMBER double
-#define NAMED(name) name##_double
-#include "compute/gemm_plain.inc"
-
 #define NUMBER float _Complex
 #define NAMED(name) name##_complex64
+#define PLAIN_COLUMNS 2
 #include "compute/gemm_plain.inc"
 
 #define NUMBER double _Complex
 #define NAMED(name) name##_complex128
+#define PLAIN_COLUMNS 2
 #include "compute/gemm_plain.inc"
 
 #define NUMBER uint32_t
 #define NAMED(name) name##_int32
+#define PLAIN_COLUMNS 2
 #include "compute/gemm_plain.inc"
 
 #define NUMBER uint64_t
 #define NAMED(name) name##_int64
+#define PLAIN_COLUMNS 2
 #include "compute/gemm_plain.inc"
 
 typedef struct plain_job {
   const tn_gemm *gemm;
-  void (*multiply_rows)(const tn_gemm *gemm, const row_group *group);
+  tn_group_routine *multiply_rows;
 } plain_job;
 
 static void multiply_range(void *context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const plain_job *job = context;
-  for (int64_t row = begin; row < end; row += TILE_ROWS) {
-    row_group group = {.count = (int)tn_min(end - row, TILE_ROWS)};
+  for (int64_t row = begin; row < end; row += TN_GROUP_ROWS) {
+    tn_row_group group = {.count = (int)tn_min(end - row, TN_GROUP_ROWS)};
     tn_gemm_locate(job->gemm, row, group.count, group.inputs, group.outputs);
-    for (int i = group.count; i < TILE_ROWS; i++) group.inputs[i] = group.inputs[0];
+    for (int i = group.count; i < TN_GROUP_ROWS; i++) group.inputs[i] = group.inputs[0];
     job->multiply_rows(job->gemm, &group);
   }
 }
 
-void tn_gemm_run_plain(tn_number number, int threads, const tn_gemm *gemm) {
-  static void (*const routines[])(const tn_gemm *, const row_group *) = {
-      [TN_NUMBER_DOUBLE] = multiply_rows_double,
+void tn_gemm_run_plain(tn_isa isa, tn_number number, int threads, const tn_gemm *gemm) {
+  tn_group_routine *const routines[] = {
+      [TN_NUMBER_DOUBLE] = TN_FOR_ISA(tn_gemm, isa)->multiply_doubles,
       [TN_NUMBER_COMPLEX64] = multiply_rows_complex64,
       [TN_NUMBER_COMPLEX128] = multiply_rows_complex128,
       [TN_NUMBER_INT32] = multiply_rows_int32,
@@ -60,5 +52,6 @@ void tn_gemm_run_plain(tn_number number, int threads, const tn_gemm *gemm) {
   plain_job job = {gemm, routines[number]};
   double depth = (double)gemm->segment_count * (double)gemm->segment_length;
   int64_t grain = tn_grain_for((depth + 1) * (double)gemm->columns * nanoseconds_per_multiply);
-  tn_parallel_for(threads, tn_gemm_rows(gemm), tn_round_up(grain, TILE_ROWS), multiply_range, &job);
+  tn_parallel_for(threads, tn_gemm_rows(gemm), tn_round_up(grain, TN_GROUP_ROWS), multiply_range,
+                  &job);
 }

@@ -1,35 +1,43 @@
-/* A few rows of a product of NUMBERs. The includer defines NUMBER and NAMED(name). */
+/* A group of rows of a product of NUMBERs, in plain loops that the compiler vectorises. The
+ * includer defines NUMBER, NAMED(name) and PLAIN_COLUMNS, a tile's width. */
 
-static void NAMED(multiply_rows)(const tn_gemm *gemm, const row_group *group) {
+/* Past an edge, the last row or column is computed again, and not stored. */
+TN_INLINE void NAMED(multiply_tile)(const tn_gemm *gemm, const tn_row_group *group, int64_t column,
+                                    int64_t last) {
   const NUMBER *input = gemm->input;
-  const NUMBER *residual = gemm->epilogue.residual;
-  NUMBER *output = gemm->output;
   const int64_t depth_stride = gemm->weights.depth_stride;
-  for (int64_t column = 0; column < gemm->columns; column += TILE_COLUMNS) {
-    /* Past an edge, the last row or column is computed again, and not stored. */
-    const int64_t last = tn_min(gemm->columns - column, TILE_COLUMNS) - 1;
-    NUMBER sums[TILE_ROWS][TILE_COLUMNS] = {{0}};
-    for (int64_t s = 0; s < gemm->segment_count; s++) {
-      const tn_segment segment = gemm->segments[s];
-      for (int64_t k = 0; k < gemm->segment_length; k++) {
-        const NUMBER *weights =
-            (const NUMBER *)gemm->weights.data + (segment.depth + k) * depth_stride + column;
+  NUMBER sums[TN_GROUP_ROWS][PLAIN_COLUMNS] = {{0}};
+  for (int64_t s = 0; s < gemm->segment_count; s++) {
+    const tn_segment segment = gemm->segments[s];
+    const NUMBER *weights =
+        (const NUMBER *)gemm->weights.data + segment.depth * depth_stride + column;
+    for (int64_t k = 0; k < gemm->segment_length; k++, weights += depth_stride) {
+      TN_UNROLL
+      for (int row = 0; row < TN_GROUP_ROWS; row++) {
+        const NUMBER x = input[group->inputs[row] + segment.input + k];
         TN_UNROLL
-        for (int row = 0; row < TILE_ROWS; row++) {
-          const NUMBER x = input[group->inputs[row] + segment.input + k];
-          TN_UNROLL
-          for (int j = 0; j < TILE_COLUMNS; j++) sums[row][j] += x * weights[tn_min(j, last)];
-        }
+        for (int j = 0; j < PLAIN_COLUMNS; j++) sums[row][j] += x * weights[tn_min(j, last)];
       }
     }
-    for (int row = 0; row < group->count; row++) {
-      for (int j = 0; j <= last; j++) {
-        int64_t at = group->outputs[row] + column + j;
-        output[at] = residual ? residual[at] + sums[row][j] : sums[row][j];
-      }
+  }
+  const NUMBER *residual = gemm->epilogue.residual;
+  NUMBER *output = gemm->output;
+  for (int row = 0; row < group->count; row++) {
+    for (int j = 0; j <= last; j++) {
+      int64_t at = group->outputs[row] + column + j;
+      output[at] = residual ? residual[at] + sums[row][j] : sums[row][j];
     }
   }
 }
 
+static void NAMED(multiply_rows)(const tn_gemm *gemm, const tn_row_group *group) {
+  int64_t column = 0;
+  for (; column + PLAIN_COLUMNS <= gemm->columns; column += PLAIN_COLUMNS) {
+    NAMED(multiply_tile)(gemm, group, column, PLAIN_COLUMNS - 1);
+  }
+  if (column < gemm->columns) NAMED(multiply_tile)(gemm, group, column, gemm->columns - column - 1);
+}
+
 #undef NUMBER
 #undef NAMED
+#undef PLAIN_COLUMNS

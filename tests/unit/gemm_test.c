@@ -157,6 +157,37 @@ static void multiplies_in_blocks(void **state) {
   }
 }
 
+static void multiplies_doubles(void **state) {
+  (void)state;
+  enum { ROWS = 7, DEPTH = 5, MOST_COLUMNS = 35 };
+  double input[ROWS * DEPTH];
+  double weights[DEPTH * MOST_COLUMNS];
+  double output[ROWS * MOST_COLUMNS];
+  for (int i = 0; i < TN_COUNT(input); i++) input[i] = i % 11 - 4;
+  for (int i = 0; i < TN_COUNT(weights); i++) weights[i] = i % 13 + 0x1p-30;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int columns = 1; columns <= MOST_COLUMNS; columns++) {
+      const tn_gemm gemm = {input,
+                            output,
+                            1,
+                            {{ROWS, DEPTH, columns}},
+                            &tn_whole_row,
+                            1,
+                            DEPTH,
+                            columns,
+                            .weights = tn_panels_in_place(isa, weights, columns)};
+      tn_gemm_run_plain(isa, TN_NUMBER_DOUBLE, 1, &gemm);
+      for (int i = 0; i < ROWS * columns; i++) {
+        double sum = 0;
+        for (int k = 0; k < DEPTH; k++) {
+          sum += input[i / columns * DEPTH + k] * weights[k * columns + i % columns];
+        }
+        assert_true(output[i] == sum);
+      }
+    }
+  }
+}
+
 static void clamps_pass_nan_on(void **state) {
   (void)state;
   const float input[] = {NAN, INFINITY, -INFINITY};
@@ -323,6 +354,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(multiplies_tiles_of_every_size),
       cmocka_unit_test(multiplies_in_blocks),
+      cmocka_unit_test(multiplies_doubles),
       cmocka_unit_test(clamps_pass_nan_on),
       cmocka_unit_test(packing_scales_the_columns),
       cmocka_unit_test(takes_dot_products),

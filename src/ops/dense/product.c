@@ -99,7 +99,7 @@ static void multiply_by(int threads, tn_dtype dtype, tn_gemm *gemm, tn_matrix we
     copy_panels(threads, dtype, weights, 1, depth, gemm->columns, scratch, gemm->columns);
     gemm->weights = tn_panels_in_place(isa, scratch, gemm->columns);
   }
-  tn_gemm_run_plain(number_of(dtype), threads, gemm);
+  tn_gemm_run_plain(isa, number_of(dtype), threads, gemm);
 }
 
 tn_status *tn_gemm_run_unpacked(tn_call *c, tn_dtype dtype, tn_gemm *gemm, tn_matrix weights,
@@ -196,11 +196,22 @@ static void join_batch_to_rows(tn_product *p) {
   }
 }
 
+/* A transposed matrix times a column is a row times that matrix as it is stored. */
+static void flip_column_product(tn_product *p) {
+  if (p->batch_rank > 0 || p->columns != 1 || p->output_stride != 1 || p->a.row_stride != 1) return;
+  const tn_matrix stored = {p->a.data, p->a.column_stride, 1};
+  p->a = (tn_matrix){p->b.data, 0, p->b.row_stride};
+  p->b = stored;
+  p->columns = p->rows;
+  p->rows = 1;
+}
+
 tn_status *tn_product_run(tn_call *c, const tn_product *product) {
   batch_job job = {.product = *product, .threads = c->threads};
   tn_product *p = &job.product;
   if (p->depth <= 1) p->a.column_stride = 1;
   join_batch_to_rows(p);
+  flip_column_product(p);
   int64_t count = 1;
   for (int i = 0; i < p->batch_rank; i++) count *= p->batch[i].size;
 
