@@ -100,3 +100,15 @@ for sizes in [[1, 5, 4, 3], [2, 4, 4, 3], [1, 4, 4, 4], [1, 4, 4], [1, -4, 4, 3]
 for sizes in [[3, 3, 3, 3], [3, 3, 2, 2], [3, 3, 3], [3, -3, 3, 2]]:
     case("Conv2DBackpropFilter", x, array(sizes, i32), dy, fails=True, **SAME)
 case("Conv2DBackpropFilter", x, [3, 3, 3, 2], dy, fails=True, **VALID)
+
+# Empty operands, and steps that are far longer than the image.
+for image, filters in [((1, 0, 4, 3), (3, 3, 3, 2)), ((1, 4, 4, 3), (3, 3, 3, 0))]:
+    gradient = rand((*image[:3], filters[3]))
+    case("Conv2DBackpropInput", const(list(image)), rand(filters), gradient, **SAME)
+    case("Conv2DBackpropFilter", rand(image), const(list(filters)), gradient, **SAME)
+case("Conv2D", rand((1, 0, 4, 3)), w, **SAME)
+case("Conv2D", x, rand((3, 3, 3, 0)), fails=True, **SAME)
+case("Conv2D", rand((1, 4, 4, 0)), rand((3, 3, 0, 2)), fails=True, **SAME)
+convolution((2, 5, 4, 3), (2, 2, 3, 2), 2**30, "VALID")
+convolution((2, 5, 4, 3), (1, 2, 3, 2), 1, "SAME", (2**30, 1), adjoints=False)
+convolution((1, 5, 4, 3), (3, 3, 3, 2), 1, "SAME", 40, adjoints=False)

@@ -5,7 +5,8 @@
 
 #include <stdint.h>
 
-#define SIMDE_NO_NATIVE
+#include_next <immintrin.h>
+
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 

@@ -1,0 +1,136 @@
+/* That the passes of plan/fuse.h fire. The op cases check the results, which unfused ops give too.
+ */
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "plan/plan.h"
+#include "runtime/engine.h"
+
+static tn_graph *graph;
+static tn_edge x;
+
+static tn_edge add(const char *op, const tn_edge *inputs, int count, tn_attrs attrs) {
+  const char *name = tn_arena_printf(&graph->arena, "node%d", graph->node_count);
+  const tn_node_spec spec = {
+      .name = name, .attrs = attrs, .op = tn_str_of(op), .inputs = inputs, .input_count = count};
+  tn_node *node;
+  assert_null(tn_graph_apply(graph, &spec, &node));
+  return (tn_edge){node, 0};
+}
+
+static tn_edge unary(const char *op, tn_edge a) {
+  return add(op, &a, 1, TN_NO_ATTRS);
+}
+
+static tn_edge binary(const char *op, tn_edge a, tn_edge b) {
+  return add(op, (tn_edge[]){a, b}, 2, TN_NO_ATTRS);
+}
+
+static tn_edge constant(tn_dtype dtype, const tn_shape *shape, const void *elements) {
+  tn_tensor *tensor;
+  tn_attr value;
+  assert_null(tn_tensor_new_from(NULL, dtype, shape, elements, &tensor));
+  assert_null(tn_tensor_attr("value", tensor, &graph->arena, &value));
+  tn_tensor_release(tensor);
+  return add("Const", NULL, 0, TN_ATTRS(tn_type_attr("dtype", dtype), value));
+}
+
+static tn_edge scalar(float value) {
+  return constant(TN_FLOAT, &tn_scalar_shape, &value);
+}
+
+/* Of at most four elements. */
+static tn_edge weights(const tn_shape *shape) {
+  return constant(TN_FLOAT, shape, (const float[]){1, 2, 3, 4});
+}
+
+static int start_graph(void **state) {
+  (void)state;
+  assert_null(tn_graph_new_inferring(&graph));
+  x = add("Placeholder", NULL, 0, TN_ATTRS(tn_type_attr("dtype", TN_FLOAT)));
+  return 0;
+}
+
+static int end_graph(void **state) {
+  (void)state;
+  tn_object_release(graph);
+  return 0;
+}
+
+/* `expected` lists, each followed by a space, the kernels of every run and the prepared layers. */
+static void assert_plan(tn_edge y, const char *expected) {
+  tn_engine engine;
+  tn_engine_init(&engine, graph, &(tn_config){.threads = 1});
+  const tn_plan_request request = {
+      .graph = graph, .scope = "", .feeds = &x, .feed_count = 1, .fetches = &y, .fetch_count = 1};
+  tn_plan *plan;
+  assert_null(tn_plan_new(&engine.host, &request, &plan));
+  tn_bytes names = {0};
+  for (int i = 0; i < plan->step_count; i++) {
+    const tn_step *step = &plan->steps[i];
+    if (step->role != TN_ROLE_KERNEL) continue;
+    if (i >= plan->prelude_count || tn_same(step->op_name, "_PrepareLayer")) {
+      tn_bytes_printf(&names, "%s ", step->op_name);
+    }
+  }
+  assert_string_equal(tn_bytes_str(&names).data, expected);
+  tn_bytes_free(&names);
+  tn_plan_free(plan);
+  tn_engine_destroy(&engine);
+}
+
+static void a_residual_block_is_one_step(void **state) {
+  (void)state;
+  const tn_edge border = constant(TN_INT32, TN_SHAPE(4, 2), (int32_t[]){0, 0, 1, 0, 0, 0, 0, 0});
+  const tn_edge channel = weights(TN_SHAPE(2));
+  const char *const ops[] = {"Conv2D", "DepthwiseConv2dNative"};
+  for (int i = 0; i < TN_COUNT(ops); i++) {
+    tn_edge y = add(ops[i], (tn_edge[]){binary("Pad", x, border), weights(TN_SHAPE(2, 1, 1, 2))}, 2,
+                    TN_ATTRS(tn_string_attr("padding", "VALID"),
+                             tn_ints_attr("strides", (int64_t[]){1, 1, 1, 1}, 4)));
+    y = binary("Mul", binary("BiasAdd", y, channel), unary("Rsqrt", channel));
+    y = add("FusedBatchNormV3", (tn_edge[]){y, channel, channel, channel, channel}, 5,
+            TN_ATTRS(tn_bool_attr("is_training", false)));
+    assert_plan(unary("Relu", binary("AddV2", x, y)), "_PrepareLayer _RunLayer ");
+  }
+}
+
+static void a_dense_layer_takes_its_reshape_and_gelu(void **state) {
+  (void)state;
+  tn_edge y = binary("MatMul", x, weights(TN_SHAPE(2, 2)));
+  y = binary("Reshape", y, constant(TN_INT32, TN_SHAPE(3), (int32_t[]){1, -1, 2}));
+  y = binary("BiasAdd", y, weights(TN_SHAPE(2)));
+  const tn_edge gate = unary("Erfc", binary("Mul", unary("Neg", y), scalar((float)M_SQRT1_2)));
+  assert_plan(binary("Mul", binary("Mul", scalar(0.5F), y), gate), "_PrepareLayer _RunLayer ");
+}
+
+static void activations_are_recognized_alone(void **state) {
+  (void)state;
+  assert_plan(binary("Mul", x, unary("Sigmoid", binary("Mul", scalar(1), x))), "_Activate ");
+  const tn_edge erf = unary("Erf", binary("RealDiv", x, scalar((float)M_SQRT2)));
+  const tn_edge gate = binary("Mul", scalar(0.5F), binary("Add", erf, scalar(1)));
+  assert_plan(binary("Mul", gate, x), "_Activate ");
+}
+
+static void shared_weights_are_prepared_once(void **state) {
+  (void)state;
+  const tn_edge w = weights(TN_SHAPE(2, 2));
+  const tn_edge first = unary("Tanh", binary("MatMul", x, w));
+  const tn_edge second = add("Einsum", (tn_edge[]){first, w}, 2,
+                             TN_ATTRS(tn_string_attr("equation", "...a,ab->...b")));
+  assert_plan(second, "_PrepareLayer _RunLayer _RunLayer ");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_residual_block_is_one_step),
+      cmocka_unit_test(a_dense_layer_takes_its_reshape_and_gelu),
+      cmocka_unit_test(activations_are_recognized_alone),
+      cmocka_unit_test(shared_weights_are_prepared_once),
+  };
+  return cmocka_run_group_tests(tests, start_graph, end_graph);
+}
