@@ -19,7 +19,9 @@ LIBRARY = $(BUILD)/lib/libtensorflow.so.2
 REFERENCE = $(shell $(TENON_PYTHON) tools/reference.py)
 CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
-C_FILES = $(shell find include src tests tools examples -name '*.[ch]' -o -name '*.inc')
+GENERATED = src/graph/signatures.inc
+C_FILES = $(filter-out $(GENERATED), \
+  $(shell find include src tests tools examples -name '*.[ch]' -o -name '*.inc'))
 
 .PHONY: all run test bench lint setup test-tools clean
 .NOTPARALLEL:

@@ -67,6 +67,8 @@ foreach(source IN LISTS unit_tests)
   tenon_test_name(${source})
   tenon_add_cmocka_test(unit_${name} ${source})
   target_include_directories(unit_${name} PRIVATE src)
+  target_compile_definitions(unit_${name} PRIVATE
+    $<TARGET_PROPERTY:tenon_objects,INTERFACE_COMPILE_DEFINITIONS>)
   target_link_libraries(unit_${name} PRIVATE tensorflow_static)
 endforeach()
 

@@ -108,6 +108,10 @@ PROTOTYPES = {
     "TF_FinalizeFunction": (P, P, P, STATUS),
     "TF_DeleteAbstractFunction": (None, P),
     "TenonAbstractOpSetAttrValueProto": (None, P, TEXT, TEXT, SIZE, STATUS),
+    "TenonNewTape": (P, P, STATUS),
+    "TenonDeleteTape": (None, P),
+    "TenonTapeWatch": (None, P, P, STATUS),
+    "TenonTapeGradient": (None, P, P, P, INT, P, P, INT, STATUS),
 }
 
 

@@ -10,7 +10,7 @@ from contextlib import chdir
 
 import numpy as np
 
-from . import eager_way, graph_way
+from . import eager_way, graph_way, tape_way
 from .capi import Library
 from .steps import CRASHED, Error, Outcome
 
@@ -100,5 +100,7 @@ class Worker:
         with tempfile.TemporaryDirectory(dir=self.folder.name) as folder, chdir(folder):
             if way == "graph":
                 yield from graph_way.outcomes(tf, self.signatures, case, self.is_reference)
+            elif way == "tape":
+                yield tape_way.outcome(tf, self.signatures, case, output_count)
             else:
                 yield eager_way.outcome(tf, self.signatures, case, way, output_count)
