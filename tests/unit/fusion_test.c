@@ -125,12 +125,40 @@ static void shared_weights_are_prepared_once(void **state) {
   assert_plan(second, "_PrepareLayer _RunLayer _RunLayer ");
 }
 
+static tn_edge row_mean(tn_edge a) {
+  const tn_edge axis = constant(TN_INT32, TN_SHAPE(1), (int32_t[]){-1});
+  return add("Mean", (tn_edge[]){a, axis}, 2, TN_ATTRS(tn_bool_attr("keep_dims", true)));
+}
+
+static void each_spelling_of_layer_norm_is_one_step(void **state) {
+  (void)state;
+  const tn_edge row = weights(TN_SHAPE(4));
+  const tn_edge mean = row_mean(x);
+  const tn_edge centred = binary("Sub", x, mean);
+  const tn_edge squares = binary("SquaredDifference", x, unary("StopGradient", mean));
+  const tn_edge gain =
+      binary("Mul", unary("Rsqrt", binary("AddV2", row_mean(squares), scalar(1))), row);
+  assert_plan(binary("AddV2", binary("Mul", centred, gain), row), "_LayerNorm ");
+  const tn_edge shift = binary("Sub", row, binary("Mul", mean, gain));
+  assert_plan(binary("AddV2", binary("Mul", x, gain), shift), "_LayerNorm ");
+  const tn_edge variance = binary("Add", row_mean(unary("Square", centred)), scalar(1));
+  assert_plan(binary("RealDiv", centred, unary("Sqrt", variance)), "_LayerNorm ");
+}
+
+static void elementwise_ops_form_one_chain(void **state) {
+  (void)state;
+  const tn_edge y = binary("AddV2", binary("Mul", x, weights(TN_SHAPE(4))), weights(TN_SHAPE(4)));
+  assert_plan(binary("Mul", y, unary("Relu6", binary("AddV2", y, scalar(3)))), "_Elementwise ");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_residual_block_is_one_step),
       cmocka_unit_test(a_dense_layer_takes_its_reshape_and_gelu),
       cmocka_unit_test(activations_are_recognized_alone),
       cmocka_unit_test(shared_weights_are_prepared_once),
+      cmocka_unit_test(each_spelling_of_layer_norm_is_one_step),
+      cmocka_unit_test(elementwise_ops_form_one_chain),
   };
   return cmocka_run_group_tests(tests, start_graph, end_graph);
 }
