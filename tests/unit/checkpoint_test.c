@@ -2,6 +2,7 @@
  * many-block tables, and failing allocations. Each test runs in an empty folder. */
 #include "formats/checkpoint.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -32,11 +33,12 @@ static void refuse(tn_status *err, tn_code code, const char *mentioned) {
   tn_status_free(err);
 }
 
+/* In place, and without emptying the file first, which makes some file systems flush it. */
 static void write_file(const char *path, const char *data, size_t size) {
-  FILE *file = fopen(path, "wb");
-  assert_non_null(file);
-  assert_int_equal(fwrite(data, 1, size, file), size);
-  assert_int_equal(fclose(file), 0);
+  int file = open(path, O_WRONLY | O_CREAT, 0666);
+  assert_int_equal(write(file, data, size), size);
+  assert_int_equal(ftruncate(file, (off_t)size), 0);
+  assert_int_equal(close(file), 0);
 }
 
 static size_t count_files(const char *pattern) {

@@ -195,7 +195,10 @@ static tn_status *split_run(tn_call *c) {
 static tn_status *split_grad(tn_grad *g) {
   tn_value element = tn_emit3(g, "ConcatV2", tn_emit_ints(g, (int64_t[]){TN_UNKNOWN_DIM}, 1),
                               emit_row_shape(g, tn_grad_input(g, 0)), tn_emit_int(g, 0));
-  tn_values inputs = TN_VALUES(tn_grad_upstream(g, 0), element, tn_grad_input(g, 2));
+  /* Left unset, an element would be given the length of its neighbours and not its own. */
+  tn_value zeros = tn_emit1(g, "ZerosLike", tn_grad_output(g, 0));
+  tn_value filled = tn_emit2(g, "AddN", tn_grad_upstream(g, 0), zeros);
+  tn_values inputs = TN_VALUES(filled, element, tn_grad_input(g, 2));
   return tn_grad_set(g, 0, tn_emit_list_op(g, "TensorListConcatV2", inputs));
 }
 
@@ -322,7 +325,7 @@ const tn_op tn_list_tensor_ops[] = {
      TN_LIST_STATE,
      .run = split_run,
      .grad = split_grad,
-     .grad_keeps = TN_KEEP_INPUT(2)},
+     .grad_keeps = TN_KEEP_INPUT(2) | TN_KEEP_OUTPUT(0)},
     {.name = "TensorListConcat",
      .flags = TN_PURE,
      .shape = concat_shape,
