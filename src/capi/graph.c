@@ -205,7 +205,7 @@ void TF_AddWhileInputHack(TF_Graph *graph, TF_Output new_src, TF_Operation *dst,
   if (!g) return;
   tn_node *node = tn_node_from(dst);
   tn_status *err = tn_node_is(node, "While") || tn_node_is(node, "StatelessWhile")
-                       ? tn_node_append_input(node, tn_edge_from(new_src))
+                       ? tn_while_add_variable(node, tn_edge_from(new_src))
                        : tn_error(TN_INTERNAL, "operation '%s' is not a While", node->name);
   tn_unlock_graph(g, err, status);
 }

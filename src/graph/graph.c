@@ -91,6 +91,13 @@ bool tn_op_is_kind(tn_str op_name, const char *base) {
   return tn_str_is(op_name, base);
 }
 
+tn_status *tn_prefix_frame(const char *prefix, tn_attrs *attrs, tn_arena *arena) {
+  if (!*prefix) return NULL;
+  const char *frame = tn_arena_path(arena, prefix, tn_attr_string(*attrs, "frame_name"));
+  if (!frame) return tn_out_of_memory();
+  return tn_attrs_set(attrs, tn_string_attr("frame_name", frame), arena);
+}
+
 tn_status *tn_node_error(tn_status *failure, const char *name, const char *op_name) {
   return tn_annotate(failure, "node '%s' (%s)", name, op_name);
 }
@@ -145,21 +152,26 @@ tn_status *tn_node_set_input(tn_node *node, int input, tn_edge source) {
   return NULL;
 }
 
-tn_status *tn_node_append_input(tn_node *node, tn_edge source) {
+tn_status *tn_while_add_variable(tn_node *node, tn_edge source) {
   TN_TRY(tn_edge_check(node->graph, source));
   tn_arena *arena = &node->graph->arena;
   size_t count = (size_t)node->input_count;
   tn_edge *inputs = tn_arena_array(arena, count + 1, sizeof *inputs);
   tn_dtype *dtypes = tn_arena_array(arena, count + 1, sizeof *dtypes);
-  if (!inputs || !dtypes) return tn_out_of_memory();
+  tn_port *outputs = tn_arena_array(arena, count + 1, sizeof *outputs);
+  if (!inputs || !dtypes || !outputs) return tn_out_of_memory();
   TN_TRY(link_use(source.node, node, node->input_count));
+  memcpy(outputs, node->outputs, count * sizeof *outputs);
   memcpy(inputs, node->inputs, count * sizeof *inputs);
   memcpy(dtypes, node->input_dtypes, count * sizeof *dtypes);
   inputs[count] = source;
   dtypes[count] = tn_dtype_base(tn_edge_port(source)->dtype);
+  outputs[count] = (tn_port){.dtype = dtypes[count], .shape = &tn_unknown_shape};
   node->inputs = inputs;
   node->input_dtypes = dtypes;
+  node->outputs = outputs;
   node->input_count++;
+  node->output_count++;
   return NULL;
 }
 

@@ -154,11 +154,15 @@ static inline bool tn_node_is(const tn_node *node, const char *op_name) {
 /* Whether `op_name` is `base` or its Ref version, as RefMerge is of Merge. */
 bool tn_op_is_kind(tn_str op_name, const char *base);
 
+/* Puts the frame that the attrs of an Enter name under a prefix, unless that is empty. */
+tn_status *tn_prefix_frame(const char *prefix, tn_attrs *attrs, tn_arena *arena);
+
 /* Consumes a failure and names the node in it. */
 TN_FAILS tn_status *tn_node_error(tn_status *failure, const char *name, const char *op_name);
 
 tn_status *tn_node_set_input(tn_node *node, int input, tn_edge source);
-tn_status *tn_node_append_input(tn_node *node, tn_edge source);
+/* Gives a While node one more input, and the matching output. */
+tn_status *tn_while_add_variable(tn_node *node, tn_edge source);
 tn_status *tn_node_add_control(tn_node *node, tn_node *control);
 void tn_node_clear_controls(tn_node *node);
 

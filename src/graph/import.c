@@ -133,10 +133,7 @@ static tn_status *adapt_attrs(importer *im, const tn_node_def *def, tn_attrs *at
   *attrs = def->attrs;
   TN_TRY(rename_colocations(im, attrs));
   TN_TRY(tn_attrs_remove(attrs, "_output_shapes", arena));
-  if (!*im->prefix || !tn_op_is_kind(def->op, "Enter")) return NULL;
-  const char *frame = tn_arena_path(arena, im->prefix, tn_attr_string(*attrs, "frame_name"));
-  if (!frame) return tn_out_of_memory();
-  return tn_attrs_set(attrs, tn_string_attr("frame_name", frame), arena);
+  return tn_op_is_kind(def->op, "Enter") ? tn_prefix_frame(im->prefix, attrs, arena) : NULL;
 }
 
 /* A back edge's node is NULL until its source has been added. */

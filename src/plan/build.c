@@ -113,6 +113,8 @@ static tn_status *copy_node(builder *b, scope *s, const tn_node *node, tn_ir_nod
   copy->op_name = op_name;
   copy->op = op_name[0] == '_' ? NULL : ir->host->find_op(op_name);
   copy->attrs = node->attrs;
+  /* Each inlined call has loops of its own, though the function names them once. */
+  if (copy->role == TN_ROLE_ENTER) TN_TRY(tn_prefix_frame(s->prefix, &copy->attrs, &ir->arena));
   copy->input_dtypes = node->input_dtypes;
   for (int i = 0; i < node->output_count; i++) copy->outputs[i].dtype = node->outputs[i].dtype;
 
@@ -160,7 +162,7 @@ static tn_status *find_body(builder *b, tn_func_ref called, const tn_body **out)
   if (*out) return NULL;
 
   const tn_function *function = tn_library_find(b->library, tn_str_of(called.name));
-  if (!function) return tn_error(TN_NOT_FOUND, "there is no function '%s'", called.name);
+  if (!function) return tn_invalid("there is no function '%s'", called.name);
   tn_body *body = tn_arena_alloc(&ir->arena, sizeof *body);
   tn_str key = {tn_arena_string(&ir->arena, tn_bytes_str(&b->key)), b->key.size};
   if (!body || !key.data) return tn_out_of_memory();
