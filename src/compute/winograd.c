@@ -41,7 +41,10 @@ static line_map taps_to_points(int side) {
   for (int i = 0; i < 5; i++) {
     double term = 1;
     for (int j = 0; j < 5; j++) term /= i == j ? 1 : points[i] - points[j];
-    for (int power = 0; power < 3; power++, term *= points[i]) map.factors[i][power] = term;
+    for (int power = 0; power < 3; power++) {
+      map.factors[i][power] = term;
+      term *= points[i];
+    }
   }
   return map;
 }

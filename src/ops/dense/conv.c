@@ -128,15 +128,16 @@ static tn_status *conv_run(tn_call *c) {
   const tn_tensor *filter;
   TN_TRY(read_image(c, 0, "input", &input));
   TN_TRY(read_operand(c, 1, "filter", &filter));
-  if (filter->count == 0) {
-    return tn_invalid("the filter is empty: its shape is %s", tn_shape_text(&filter->shape).text);
-  }
   tn_convolution sizes;
   tn_shape shape;
   tn_tensor *output;
   TN_TRY(tn_convolution_measure(tn_state(c), &input->shape, &filter->shape, &sizes, &shape));
   TN_TRY(tn_temporary(c, input->dtype, &shape, &output));
   if (output->count > 0) {
+    if (filter->count == 0) {
+      return tn_invalid("the filter has no taps: its shape is %s",
+                        tn_shape_text(&filter->shape).text);
+    }
     TN_TRY(
         tn_convolve(c, &sizes, input, (tn_filter){filter->data, false}, (tn_epilogue){0}, output));
   }
