@@ -125,9 +125,13 @@ static tn_value emit_gather(tn_grad *g, tn_value params, tn_value indices) {
   return emit_with_policy(g, "GatherNd", TN_VALUES(params, indices));
 }
 
+/* Adds a leading axis, since ScatterNd does not take a lone tuple. */
 static tn_status *gather_nd_grad(tn_grad *g) {
   tn_value shape = tn_emit_cast(g, tn_emit_shape(g, tn_grad_input(g, 0)), TN_INT64);
-  tn_values inputs = TN_VALUES(emit_indices(g, 1), tn_grad_upstream(g, 0), shape);
+  tn_value zero = tn_emit_int(g, 0);
+  tn_value indices = tn_emit2(g, "ExpandDims", emit_indices(g, 1), zero);
+  tn_value updates = tn_emit2(g, "ExpandDims", tn_grad_upstream(g, 0), zero);
+  tn_values inputs = TN_VALUES(indices, updates, shape);
   return tn_grad_set(g, 0, emit_with_policy(g, "ScatterNd", inputs));
 }
 
