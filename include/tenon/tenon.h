@@ -3,6 +3,7 @@
 #define TENON_TENON_H_
 
 #include "tensorflow/c/c_api.h"
+#include "tensorflow/c/eager/c_api_unified_experimental.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -53,6 +54,146 @@ TF_CAPI_EXPORT TF_Buffer *TenonSavedModelTags(const char *export_dir, TF_Status 
 /* Converts a GraphDef in the text format (a .pbtxt file) to the binary one, which
  * TF_GraphImportGraphDef takes. Delete the buffer with TF_DeleteBuffer. */
 TF_CAPI_EXPORT TF_Buffer *TenonGraphDefFromText(const char *text, size_t length, TF_Status *status);
+
+/* Abstract ops: the attr setters that the unified API lacks. They copy their arguments. A negative
+ * rank or dimension is unknown. */
+
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrString(TF_AbstractOp *op, const char *name,
+                                                 const void *value, size_t length,
+                                                 TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrInt(TF_AbstractOp *op, const char *name, int64_t value,
+                                              TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrFloat(TF_AbstractOp *op, const char *name, float value,
+                                                TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrBool(TF_AbstractOp *op, const char *name,
+                                               unsigned char value, TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrShape(TF_AbstractOp *op, const char *name,
+                                                const int64_t *dims, int num_dims,
+                                                TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrTensor(TF_AbstractOp *op, const char *name,
+                                                 TF_Tensor *value, TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrFunction(TF_AbstractOp *op, const char *name,
+                                                   const char *function_name, TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrStringList(TF_AbstractOp *op, const char *name,
+                                                     const void *const *values,
+                                                     const size_t *lengths, int count,
+                                                     TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrIntList(TF_AbstractOp *op, const char *name,
+                                                  const int64_t *values, int count,
+                                                  TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrFloatList(TF_AbstractOp *op, const char *name,
+                                                    const float *values, int count,
+                                                    TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrBoolList(TF_AbstractOp *op, const char *name,
+                                                   const unsigned char *values, int count,
+                                                   TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrTypeList(TF_AbstractOp *op, const char *name,
+                                                   const TF_DataType *values, int count,
+                                                   TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrShapeList(TF_AbstractOp *op, const char *name,
+                                                    const int64_t *const *dims, const int *num_dims,
+                                                    int count, TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrTensorList(TF_AbstractOp *op, const char *name,
+                                                     TF_Tensor *const *values, int count,
+                                                     TF_Status *status);
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrFunctionList(TF_AbstractOp *op, const char *name,
+                                                       const char *const *function_names, int count,
+                                                       TF_Status *status);
+
+/* Any kind, as a serialized AttrValue. */
+TF_CAPI_EXPORT void TenonAbstractOpSetAttrValueProto(TF_AbstractOp *op, const char *name,
+                                                     const void *proto, size_t length,
+                                                     TF_Status *status);
+
+/* Applying ops in one call, eagerly or in a trace. The caller deletes every tensor that it is
+ * given, with TF_DeleteAbstractTensor. A context, with its tapes, serves one thread at a time. */
+
+/* Applies an op or a registered function, and gives its first output; NULL on failure, or if it has
+ * none. Types and list lengths that the inputs imply are filled in. `attrs` is NULL, or a text such
+ * as
+ *
+ *   "transpose_a=true, alpha=0.2, DstT=int32, strides=[1,2,2,1], padding=SAME, shape=[-1,3]"
+ *
+ * where a string may be in single quotes. If an input is NULL and `status` already holds a failure,
+ * that failure stays; so a chain of calls can be checked once, at its end. */
+TF_CAPI_EXPORT TF_AbstractTensor *TenonApply(TF_ExecutionContext *context, const char *op_type,
+                                             TF_AbstractTensor *const *inputs, int num_inputs,
+                                             const char *attrs, TF_Status *status);
+
+/* The same, for an op that has exactly `num_outputs` outputs. */
+TF_CAPI_EXPORT void TenonApplyAll(TF_ExecutionContext *context, const char *op_type,
+                                  TF_AbstractTensor *const *inputs, int num_inputs,
+                                  const char *attrs, TF_AbstractTensor **outputs, int num_outputs,
+                                  TF_Status *status);
+
+/* A constant that holds a copy of `value`. */
+TF_CAPI_EXPORT TF_AbstractTensor *TenonNewConstant(TF_ExecutionContext *context,
+                                                   const TF_Tensor *value, TF_Status *status);
+
+/* The handle of a new variable of an eager context, which lives as long as any handle to it. */
+TF_CAPI_EXPORT TF_AbstractTensor *TenonNewVariable(TF_ExecutionContext *context,
+                                                   const TF_Tensor *initial_value,
+                                                   TF_Status *status);
+
+/* Another reference to the same tensor, to be deleted on its own. Accepts NULL. */
+TF_CAPI_EXPORT TF_AbstractTensor *TenonAbstractTensorShare(TF_AbstractTensor *tensor);
+
+/* Models: written once, run either way. */
+
+/* Borrows the inputs. Sets those outputs that it has, which start as NULL, to references that it
+ * gives away. Reports a failure in `status`. */
+typedef void TenonModel(TF_ExecutionContext *context, TF_AbstractTensor *const *inputs,
+                        int num_inputs, TF_AbstractTensor **outputs, int num_outputs, void *data,
+                        TF_Status *status);
+
+typedef enum TenonMode { TENON_EAGER, TENON_TRACED } TenonMode;
+
+/* Runs a model. On failure every output is NULL.
+ *
+ * With TENON_TRACED, the model is called only the first time that the context sees this `model` and
+ * `data` with inputs of these dtypes and shapes. It is given a tracing context and parameters, and
+ * the function that it makes is planned, fused and kept. So all that varies, variables included,
+ * must come through the inputs. In a context that is already tracing, the mode makes no difference.
+ */
+TF_CAPI_EXPORT void TenonModelRun(TF_ExecutionContext *context, TenonModel *model, void *data,
+                                  TenonMode mode, TF_AbstractTensor *const *inputs, int num_inputs,
+                                  TF_AbstractTensor **outputs, int num_outputs, TF_Status *status);
+
+/* Gradient tapes, for either kind of context. A tape records the ops that the context applies to
+ * the tensors it watches, and to all that is made from those. It keeps a tensor alive only if a
+ * gradient will read it. A tape that is recording while another computes gradients records that
+ * too, which gives higher derivatives. */
+
+typedef struct TenonTape TenonTape;
+
+/* It records from now on. */
+TF_CAPI_EXPORT TenonTape *TenonNewTape(TF_ExecutionContext *context, TF_Status *status);
+TF_CAPI_EXPORT void TenonDeleteTape(TenonTape *tape);
+
+/* To differentiate with respect to a variable, watch its handle. */
+TF_CAPI_EXPORT void TenonTapeWatch(TenonTape *tape, TF_AbstractTensor *tensor, TF_Status *status);
+
+/* What is applied between these is not recorded, and so counts as constant. They nest. */
+TF_CAPI_EXPORT void TenonTapeStop(TenonTape *tape);
+TF_CAPI_EXPORT void TenonTapeResume(TenonTape *tape);
+
+/* Sets, for each source, the gradient of the sum of the targets; NULL if none reaches it. Each
+ * target is weighted by its seed; `seeds`, or any of them, may be NULL for ones. May be called many
+ * times. */
+TF_CAPI_EXPORT void TenonTapeGradient(TenonTape *tape, TF_AbstractTensor *const *targets,
+                                      TF_AbstractTensor *const *seeds, int num_targets,
+                                      TF_AbstractTensor *const *sources,
+                                      TF_AbstractTensor **gradients, int num_sources,
+                                      TF_Status *status);
+
+/* Runs `forward` unrecorded, and has the tapes take `backward` as its gradient. The inputs of
+ * `backward` are the inputs of `forward`, then its outputs, then the gradients of those outputs; it
+ * gives a gradient, or NULL, for each input. `data` must last as long as the tapes. */
+TF_CAPI_EXPORT void TenonModelRunWithGradient(TF_ExecutionContext *context, TenonModel *forward,
+                                              TenonModel *backward, void *data,
+                                              TF_AbstractTensor *const *inputs, int num_inputs,
+                                              TF_AbstractTensor **outputs, int num_outputs,
+                                              TF_Status *status);
 
 #ifdef __cplusplus
 }

@@ -105,6 +105,10 @@ tn_status *tn_recode(tn_status *failure, tn_code code) {
   return failure;
 }
 
+tn_status *tn_status_copy(const tn_status *status) {
+  return status ? tn_error(status->code, "%s", status->message) : NULL;
+}
+
 void tn_status_free(tn_status *status) {
   if (status != &out_of_memory) tn_free(status);
 }

@@ -58,6 +58,7 @@ TN_FAILS tn_status *tn_annotate(tn_status *failure, const char *format, ...) TN_
 /* Consumes a failure and returns it under another code. Exhausted memory stays what it is. */
 TN_FAILS tn_status *tn_recode(tn_status *failure, tn_code code);
 
+tn_status *tn_status_copy(const tn_status *status);
 void tn_status_free(tn_status *status);
 
 #endif

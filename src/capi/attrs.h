@@ -4,12 +4,13 @@
 #define TENON_CAPI_ATTRS_H
 
 #include "capi/status.h"
-#include "graph/attr.h"
+#include "graph/signature.h"
 
 typedef struct tn_attr_draft {
   tn_arena arena;
   tn_attrs attrs;
   tn_status *failure;
+  bool first_stands; /* Setting an attr again does nothing, as for the reference's eager ops. */
   bool repeats_must_agree; /* Either way the first setting stands, save for colocation. */
 } tn_attr_draft;
 
@@ -40,6 +41,9 @@ tn_status *tn_draft_set_shape_protos(tn_attr_draft *draft, const char *name, boo
 tn_status *tn_draft_set_tensors(tn_attr_draft *draft, const char *name, bool is_list,
                                 TF_Tensor *const *values, int count);
 tn_status *tn_draft_set_proto(tn_attr_draft *draft, const char *name, tn_str attr_value);
+
+/* Sets the attrs of a text such as "axis=1, strides=[1,2], DstT=int32"; see TenonApply. */
+tn_status *tn_draft_parse(tn_attr_draft *draft, const tn_signature *signature, const char *text);
 
 /* A caller's shape, where a negative rank or dimension is unknown. */
 tn_status *tn_partial_shape_from(const int64_t *dims, int rank, tn_shape *shape);

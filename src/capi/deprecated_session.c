@@ -12,7 +12,7 @@ static tn_session *session_of(const TF_DeprecatedSession *session) {
 TF_DeprecatedSession *TF_NewDeprecatedSession(const TF_SessionOptions *options, TF_Status *status) {
   tn_graph *graph;
   tn_session *session = NULL;
-  tn_status *err = tn_graph_new_inferring(&graph);
+  tn_status *err = tn_graph_new(&tn_inference_hooks, &graph);
   tn_report(status, err ? err : tn_open_session(graph, options, &session));
   tn_object_release(graph);
   return (TF_DeprecatedSession *)session;

@@ -16,7 +16,7 @@ static tn_status *fill_list(const tn_engine *engine, TF_DeviceList *list) {
   if (!list->names) return tn_out_of_memory();
   for (; list->count < engine->cpu_devices; list->count++) {
     list->names[list->count] =
-        tn_arena_printf(&list->arena, "/job:localhost/replica:0/task:0/device:CPU:%d", list->count);
+        tn_arena_printf(&list->arena, TN_HOST_NAME "/device:CPU:%d", list->count);
     if (!list->names[list->count]) return tn_out_of_memory();
   }
   return NULL;

@@ -22,7 +22,7 @@ bool tn_unlock_graph(tn_graph *graph, tn_status *outcome, TF_Status *status) {
 
 TF_Graph *TF_NewGraph(void) {
   tn_graph *graph;
-  tn_status_free(tn_graph_new_inferring(&graph));
+  tn_status_free(tn_graph_new(&tn_inference_hooks, &graph));
   return (TF_Graph *)graph;
 }
 

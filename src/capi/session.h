@@ -4,6 +4,8 @@
 #include "capi/status.h"
 #include "runtime/session.h"
 
+#define TN_HOST_NAME "/job:localhost/replica:0/task:0"
+
 struct TF_SessionOptions {
   tn_config config;
   bool is_remote; /* It has a target. */

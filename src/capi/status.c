@@ -21,8 +21,7 @@ bool tn_report(TF_Status *status, tn_status *outcome) {
 }
 
 tn_status *tn_status_of(const TF_Status *status) {
-  const tn_status *failure = status ? status->failure : NULL;
-  return failure ? tn_error(failure->code, "%s", failure->message) : NULL;
+  return status ? tn_status_copy(status->failure) : NULL;
 }
 
 TF_Status *TF_NewStatus(void) {

@@ -57,6 +57,14 @@ tn_status *tn_tensor_from_memory(tn_dtype dtype, const int64_t *dims, int rank, 
   return err;
 }
 
+tn_status *tn_check_element_alignment(tn_dtype dtype, const void *data) {
+  size_t alignment = tn_dtype_size(dtype) / (tn_dtype_in(dtype, TN_COMPLEXES) ? 2 : 1);
+  if (dtype == TN_STRING) alignment = _Alignof(tn_string);
+  if (alignment == 0 || (uintptr_t)data % alignment == 0) return NULL;
+  return tn_invalid("the memory of a %s tensor must be aligned to %zu bytes", tn_dtype_name(dtype),
+                    alignment);
+}
+
 tn_status *tn_share_tensor(tn_tensor *tensor, TF_Tensor **out) {
   *out = tn_alloc(sizeof **out);
   if (!*out) {

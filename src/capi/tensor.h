@@ -17,6 +17,9 @@ tn_status *tn_tensor_from_memory(tn_dtype dtype, const int64_t *dims, int rank, 
                                  size_t length, tn_deallocator *deallocator, void *argument,
                                  tn_tensor **out);
 
+/* Memory that is used where it lies must be aligned as its elements are. */
+tn_status *tn_check_element_alignment(tn_dtype dtype, const void *data);
+
 /* Hands a reference to the caller, as a tensor that the caller alone has. Consumes it either way.
  */
 tn_status *tn_give_tensor(tn_tensor *tensor, TF_Tensor **out);

@@ -67,7 +67,7 @@ static tn_status *check_item(const tn_attr_spec *spec, const tn_attr *attr, int 
   }
 }
 
-static tn_status *check_attr(const tn_attr_spec *spec, const tn_attr *attr) {
+tn_status *tn_attr_check(const tn_attr_spec *spec, const tn_attr *attr) {
   if (attr->kind == TN_ATTR_PLACEHOLDER) return NULL; /* Checked when its function is called. */
   /* Old graphs write an empty list as no value at all. */
   bool is_empty_list = attr->is_list ? attr->count == 0 : attr->kind == TN_ATTR_NONE;
@@ -94,7 +94,7 @@ tn_status *tn_signature_complete(const tn_signature *signature, tn_attrs *attrs,
     const tn_attr_spec *spec = &signature->attrs[i];
     const tn_attr *attr = tn_attr_find(*attrs, spec->name);
     if (attr) {
-      TN_TRY(check_attr(spec, attr));
+      TN_TRY(tn_attr_check(spec, attr));
     } else if (spec->default_value) {
       missing++;
     } else {

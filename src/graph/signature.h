@@ -57,6 +57,7 @@ tn_status *tn_signature_find(tn_str name, const tn_signature **signature);
 tn_str tn_op_def_at(int index);
 
 const tn_attr_spec *tn_signature_attr(const tn_signature *signature, const char *name);
+tn_status *tn_attr_check(const tn_attr_spec *spec, const tn_attr *attr);
 
 /* Adds the defaults that are missing from `attrs`, and checks them all. Attrs that the signature
  * does not know are kept and ignored, as in the reference. */

@@ -6,7 +6,8 @@ static void destroy_symbol(tn_object *object) {
   tn_symbol *symbol = (tn_symbol *)object;
   tn_tensor_release(symbol->tensor);
   if (symbol->edge.node) tn_object_release(symbol->edge.node->graph);
-  tn_free(symbol->shape);
+  if (symbol->shape) tn_free(symbol->shape);
+  if (symbol->failure) tn_status_free(symbol->failure);
 }
 
 static tn_symbol *new_symbol(uint64_t id, tn_dtype dtype) {
@@ -40,6 +41,13 @@ tn_status *tn_symbol_of_edge(tn_edge edge, tn_symbol **out) {
   if (!*out) return tn_out_of_memory();
   (*out)->edge = edge;
   tn_object_retain(edge.node->graph);
+  return NULL;
+}
+
+tn_status *tn_symbol_of_failure(tn_dtype dtype, const tn_status *failure, tn_symbol **out) {
+  *out = new_symbol(0, dtype);
+  if (!*out) return tn_out_of_memory();
+  (*out)->failure = tn_status_copy(failure);
   return NULL;
 }
 

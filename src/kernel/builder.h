@@ -13,13 +13,16 @@ typedef struct tn_symbol {
   uint64_t id; /* Symbols for the same value have the same id. */
   tn_dtype dtype;
   tn_tensor *tensor;
-  tn_edge edge;    /* The symbol retains the graph. */
-  tn_shape *shape; /* Only where it has neither. */
+  tn_edge edge;       /* The symbol retains the graph. */
+  tn_shape *shape;    /* Only where it has neither. */
+  tn_status *failure; /* Why an asynchronous op gave it no tensor. */
 } tn_symbol;
 
 /* Takes over the reference to `tensor`, and releases it on failure. */
 tn_status *tn_symbol_of_tensor(tn_tensor *tensor, tn_symbol **out);
 tn_status *tn_symbol_of_edge(tn_edge edge, tn_symbol **out);
+
+tn_status *tn_symbol_of_failure(tn_dtype dtype, const tn_status *failure, tn_symbol **out);
 
 /* A stand-in that has the id, dtype and shape of an eager symbol, but not its elements. */
 tn_status *tn_symbol_outline(const tn_symbol *symbol, tn_symbol **out);

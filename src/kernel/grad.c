@@ -62,7 +62,7 @@ tn_dtype tn_value_dtype(tn_value value) {
 }
 
 const tn_shape *tn_value_shape(tn_value value) {
-  if (!value) return &tn_unknown_shape;
+  if (!value || value->failure) return &tn_unknown_shape;
   if (value->tensor) return &value->tensor->shape;
   return value->edge.node ? tn_edge_port(value->edge)->shape : value->shape;
 }

@@ -65,8 +65,10 @@ tn_status *tn_variable_new(const tn_kernel *kernel, tn_variable **out) {
   return err;
 }
 
+const char tn_anonymous_name[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
 bool tn_variable_is_anonymous(tn_attrs attrs) {
-  return tn_str_is(tn_attr_string(attrs, "shared_name"), "cd2c89b7-88b7-44c8-ad83-06c2a9158347");
+  return tn_str_is(tn_attr_string(attrs, "shared_name"), tn_anonymous_name);
 }
 
 tn_variable *tn_variable_of(const tn_tensor *handle) {

@@ -21,6 +21,7 @@ tn_status *tn_variable_new(const tn_kernel *kernel, tn_variable **out);
 
 /* Whether a VarHandleOp's attrs ask for a new variable on every run. */
 bool tn_variable_is_anonymous(tn_attrs attrs);
+extern const char tn_anonymous_name[]; /* The shared_name that does. */
 
 /* The variable that a handle or a ref points to, borrowed; NULL for any other tensor. */
 tn_variable *tn_variable_of(const tn_tensor *handle);

@@ -197,7 +197,4 @@ static tn_status *evaluate(const tn_node *node, tn_tensor *const *inputs, tn_ten
   return err;
 }
 
-tn_status *tn_graph_new_inferring(tn_graph **out) {
-  static const tn_op_hooks hooks = {shape_function_of, is_pure, evaluate};
-  return tn_graph_new(&hooks, out);
-}
+const tn_op_hooks tn_inference_hooks = {shape_function_of, is_pure, evaluate};

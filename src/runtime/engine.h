@@ -31,7 +31,7 @@ void tn_engine_destroy(tn_engine *engine);
 tn_status *tn_engine_begin_run(tn_engine *engine, tn_run **run);
 void tn_engine_end_run(tn_engine *engine, tn_run *run);
 
-/* A new graph that infers shapes and constants with Tenon's ops. */
-tn_status *tn_graph_new_inferring(tn_graph **out);
+/* For a graph that infers shapes and constants with Tenon's ops. */
+extern const tn_op_hooks tn_inference_hooks;
 
 #endif
