@@ -173,6 +173,26 @@ static int64_t tap_count(const tn_taps *taps, int64_t index) {
   return taps->starts[index + 1] - taps->starts[index];
 }
 
+/* Writes `count` channels, at most a STRIP, of one pixel. */
+static inline void filter_strip(const resizing *job, const float *in, int64_t x, int count,
+                                float factor, float *out) {
+  float sums[STRIP] = {0};
+  for (int64_t i = job->columns.starts[x]; i < job->columns.starts[x + 1]; i++) {
+    tn_tap tap = job->columns.items[i];
+    for (int j = 0; j < count; j++) sums[j] += in[tap.source * job->channels + j] * tap.weight;
+  }
+  for (int j = 0; j < count; j++) out[j] = sums[j] * factor;
+}
+
+static void filter_columns(const resizing *job, const float *in, float factor, float *out) {
+  for (int64_t x = 0; x < job->out->shape.dims[WIDTH]; x++, out += job->channels) {
+    int64_t i = 0;
+    for (; i + STRIP <= job->channels; i += STRIP)
+      filter_strip(job, in + i, x, STRIP, factor, out + i);
+    for (; i < job->channels; i++) filter_strip(job, in + i, x, 1, factor, out + i);
+  }
+}
+
 /* Any filter: down, and then across. */
 static void filter_rows(const resizing *job, int64_t begin, int64_t end, int worker, float factor) {
   float *sums = job->scratch + worker * job->scratch_count, *buffer = sums + job->in_row;
@@ -183,17 +203,7 @@ static void filter_rows(const resizing *job, int64_t begin, int64_t end, int wor
       float weight = job->rows.items[job->rows.starts[y] + tap].weight;
       add_scaled(read_row(job, source_row(job, row, tap), buffer), weight, job->in_row, sums);
     }
-    float *out = tn_tensor_at(job->out, row * job->out_row);
-    for (int64_t x = 0; x < job->out->shape.dims[WIDTH]; x++) {
-      const tn_tap *taps = job->columns.items + job->columns.starts[x];
-      for (int64_t channel = 0; channel < job->channels; channel++) {
-        float sum = 0;
-        for (int64_t tap = 0; tap < tap_count(&job->columns, x); tap++) {
-          sum += sums[taps[tap].source * job->channels + channel] * taps[tap].weight;
-        }
-        *out++ = sum * factor;
-      }
-    }
+    filter_columns(job, sums, factor, tn_tensor_at(job->out, row * job->out_row));
   }
 }
 

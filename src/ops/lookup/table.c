@@ -314,6 +314,11 @@ static void search_range(void *context, int64_t begin, int64_t end, int worker) 
       __builtin_prefetch(&map->slots[hashes[i] & map->mask]);
     }
     for (size_t i = 0; i < count; i++) {
+      int64_t likely = tn_max(map->slots[hashes[i] & map->mask].entry, 1);
+      __builtin_prefetch(key_at(map, likely));
+      __builtin_prefetch(value_at(map, likely));
+    }
+    for (size_t i = 0; i < count; i++) {
       int64_t index = first + (int64_t)i;
       uint32_t entry = probe(map, keys + i * map->key_bytes, hashes[i])->entry;
       const char *fallback = job->defaults + (size_t)index * job->default_stride;
