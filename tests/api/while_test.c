@@ -208,6 +208,22 @@ TEST(gradient_passes_through_a_counter) {
   assert_tensor(RUN(gradient(y, x), {x, int_scalar(0)}), "int32[] 1");
 }
 
+TEST(gradient_passes_through_nested_and_successive_loops) {
+  skip_on_reference("aborts");
+  TF_Graph *outer = graph;
+  TF_Output x = placeholder("x", TF_FLOAT);
+  TF_WhileParams loop = start_loop("outer", OUTPUTS(number(0), x, number(1)), 2);
+  count_up(&loop);
+  loop.body_outputs[2] =
+      power_loop("inner", loop.body_inputs[0], loop.body_inputs[1], loop.body_inputs[2]);
+  TF_Output outputs[3];
+  finish_loop(&loop, outer, outputs);
+  assert_ok();
+  TF_Output sixth_power = power_loop("after", outputs[0], x, outputs[2]);
+  assert_tensor(RUN(sixth_power, {x, scalar(2)}), "float[] 64");
+  assert_tensor(RUN(gradient(sixth_power, x), {x, scalar(2)}), "float[] 192");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(loop_runs_any_number_of_times),
@@ -224,6 +240,7 @@ int main(void) {
       CASE(gradient_counts_the_iterations),
       CASE(gradient_uses_the_values_of_each_iteration),
       CASE(gradient_passes_through_a_counter),
+      CASE(gradient_passes_through_nested_and_successive_loops),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
