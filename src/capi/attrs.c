@@ -35,7 +35,7 @@ static tn_status *set(tn_attr_draft *draft, tn_attr attr) {
   TN_TRY(tn_require(draft, "the operation"));
   TN_TRY(tn_require(attr.name, "an attr's name"));
   if (attr.is_list) TN_TRY(tn_require_array(attr.integers, attr.count, "attr values"));
-  if (draft->first_stands && tn_attr_find(draft->attrs, attr.name)) return NULL;
+
   TN_TRY(tn_attr_copy(&attr, &draft->arena, &attr));
   const tn_attr *earlier = tn_attr_find(draft->attrs, attr.name);
   if (!earlier || tn_same(attr.name, "_class"))

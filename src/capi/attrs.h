@@ -10,7 +10,7 @@ typedef struct tn_attr_draft {
   tn_arena arena;
   tn_attrs attrs;
   tn_status *failure;
-  bool first_stands; /* Setting an attr again does nothing, as for the reference's eager ops. */
+
   bool repeats_must_agree; /* Either way the first setting stands, save for colocation. */
 } tn_attr_draft;
 

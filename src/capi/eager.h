@@ -44,7 +44,8 @@ struct TFE_Op {
   tn_function *function;
   const char *device;
   tn_symbols inputs;
-  int next_arg; /* The argument that the next input is for, or -1 once that cannot be told. */
+  int given_args;        /* How many arguments the inputs are known to have filled. */
+  bool has_loose_inputs; /* Others follow, whose arguments only the attrs can tell. */
   TFE_CancellationManager *cancellation;
 };
 

@@ -5,6 +5,16 @@ static tn_attr_draft *draft_of(const TFE_Op *op) {
   return op ? (tn_attr_draft *)&op->draft : NULL;
 }
 
+/* An input sets its type attr as it is added, and the first setting stands. Generated bindings rely
+ * on that: they go on to set the attr's default, whatever the input was. */
+static bool is_set_by_input(const TFE_Op *op, const char *name) {
+  for (int i = 0; op && name && i < op->given_args; i++) {
+    const char *type_attr = op->signature->inputs.items[i].type_attr;
+    if (type_attr && tn_same(type_attr, name)) return true;
+  }
+  return false;
+}
+
 void TFE_OpSetAttrString(TFE_Op *op, const char *attr_name, const void *value, size_t length) {
   tn_draft_set_text(draft_of(op), attr_name, TN_ATTR_STRING, value, length);
 }
@@ -42,6 +52,7 @@ void TFE_OpSetAttrBoolList(TFE_Op *op, const char *attr_name, const unsigned cha
 }
 
 void TFE_OpSetAttrType(TFE_Op *op, const char *attr_name, TF_DataType value) {
+  if (is_set_by_input(op, attr_name)) return;
   tn_draft_set(draft_of(op), tn_type_attr(attr_name, (tn_dtype)value));
 }
 
@@ -70,7 +81,10 @@ void TFE_OpSetAttrShapeList(TFE_Op *op, const char *attr_name, const int64_t **d
 
 void TFE_OpSetAttrValueProto(const TFE_Op *op, const char *attr_name, const void *proto,
                              size_t proto_len, TF_Status *status) {
-  tn_report(status, tn_draft_set_proto(draft_of(op), attr_name, tn_str_at(proto, proto_len)));
+  tn_str value = tn_str_at(proto, proto_len);
+  tn_report(status, is_set_by_input(op, attr_name)
+                        ? NULL
+                        : tn_draft_set_proto(draft_of(op), attr_name, value));
 }
 
 /* An op's name and attrs, with those that its inputs so far imply. */

@@ -6,7 +6,7 @@ static void clear(TFE_Op *op) {
   tn_draft_free(&op->draft);
   tn_symbols_free(&op->inputs);
   tn_object_release(op->function);
-  *op = (TFE_Op){.draft = {.first_stands = true}, .context = op->context, .device = ""};
+  *op = (TFE_Op){.context = op->context, .device = ""};
 }
 
 static tn_status *find_op(TFE_Context *ctx, const char *name, const tn_signature **signature,
@@ -29,7 +29,7 @@ static tn_status *check_op(const TFE_Op *op) {
 
 TFE_Op *TFE_NewOp(TFE_Context *ctx, const char *op_or_function_name, TF_Status *status) {
   TFE_Op *op = tn_alloc(sizeof *op);
-  if (op) *op = (TFE_Op){.draft = {.first_stands = true}, .context = ctx, .device = ""};
+  if (op) *op = (TFE_Op){.context = ctx, .device = ""};
   if (tn_report(status, op ? find_op(ctx, op_or_function_name, &op->signature, &op->function)
                            : tn_out_of_memory())) {
     return op;
@@ -76,7 +76,12 @@ void TFE_OpSetCancellationManager(TFE_Op *op, TFE_CancellationManager *manager, 
 
 static const tn_arg_spec *next_arg(const TFE_Op *op) {
   tn_arg_specs args = op->signature->inputs;
-  return op->next_arg >= 0 && op->next_arg < args.count ? &args.items[op->next_arg] : NULL;
+  return !op->has_loose_inputs && op->given_args < args.count ? &args.items[op->given_args] : NULL;
+}
+
+static void count_arg(TFE_Op *op, bool is_whole) {
+  op->given_args += is_whole;
+  op->has_loose_inputs = !is_whole;
 }
 
 /* The attrs that a single input implies are left to the kernel cache, which has them already. */
@@ -84,7 +89,7 @@ static tn_status *add_input(TFE_Op *op, TFE_TensorHandle *input) {
   TN_TRY(check_op(op));
   TN_TRY(tn_require(input, "the input"));
   const tn_arg_spec *arg = next_arg(op);
-  op->next_arg = arg && !tn_arg_is_list(arg) ? op->next_arg + 1 : -1;
+  count_arg(op, arg && !tn_arg_is_list(arg));
   return tn_symbols_push(&op->inputs, tn_object_retain(input));
 }
 
@@ -107,9 +112,10 @@ static tn_status *add_input_list(TFE_Op *op, TFE_TensorHandle **inputs, int coun
     dtypes[i] = tn_symbol_from(inputs[i])->dtype;
     TN_TRY(tn_symbols_push(&op->inputs, tn_object_retain(inputs[i])));
   }
-  op->next_arg = arg && tn_arg_is_list(arg) ? op->next_arg + 1 : -1;
-  return op->next_arg < 0 ? NULL
-                          : tn_arg_imply(arg, dtypes, count, &op->draft.attrs, &op->draft.arena);
+  count_arg(op, arg && tn_arg_is_list(arg));
+  return op->has_loose_inputs
+             ? NULL
+             : tn_arg_imply(arg, dtypes, count, &op->draft.attrs, &op->draft.arena);
 }
 
 void TFE_OpAddInputList(TFE_Op *op, TFE_TensorHandle **inputs, int num_inputs, TF_Status *status) {
@@ -221,5 +227,6 @@ void TFE_Execute(TFE_Op *op, TFE_TensorHandle **retvals, int *num_retvals, TF_St
   if (!tn_report(status, check_op(op))) return;
   tn_report(status, execute(op, (tn_symbol **)retvals, num_retvals));
   tn_symbols_truncate(&op->inputs, 0);
-  op->next_arg = 0;
+  op->given_args = 0;
+  op->has_loose_inputs = false;
 }

@@ -190,6 +190,20 @@ TEST(first_setting_of_an_attr_stands) {
   assert_handle(execute(to), "float[2,2] 10 14 14 20");
 }
 
+TEST(type_that_an_input_has_set_stands) {
+  TFE_TensorHandle *dims = handle_of(vector_of(TF_INT64, DIMS(2)));
+  TFE_Op *op = NEW_OP("Fill", dims, handle_of(scalar(7)));
+  TFE_OpSetAttrType(op, "index_type", TF_INT32);
+  TFE_OpSetAttrValueProto(op, "T", BYTES("\x30\x03"), status);
+  assert_handle(execute(op), "float[2] 7 7");
+
+  op = new_op("Neg", NULL, 0);
+  TFE_OpSetAttrType(op, "T", TF_FLOAT);
+  TFE_OpAddInput(op, dims, status);
+  assert_null(execute(op));
+  assert_fails(TF_INVALID_ARGUMENT);
+}
+
 TEST(mistakes_fail) {
   TFE_TensorHandle *real = handle_of(FLOATS(1, 2));
   assert_null(TFE_NewOp(context(), "Frobnicate", status));
@@ -305,6 +319,7 @@ int main(void) {
       CASE(list_attrs_of_every_kind),
       CASE(tensor_attr_tells_constants_apart),
       CASE(first_setting_of_an_attr_stands),
+      CASE(type_that_an_input_has_set_stands),
       CASE(mistakes_fail),
       CASE(too_little_room_for_results_fails),
       CASE(shapes_are_inferred_without_running),
