@@ -34,8 +34,14 @@ for axes in (0, -1, [0, 2], [2, 0], [1, 2, 0], array([], i32)):
 case("ReduceJoin", rand((2, 0), string), const(1), separator="|")
 case("ReduceJoin", rand((0, 2), string), const(1))
 case("ReduceJoin", "a", const(array([], i32)))
-case("ReduceJoin", ["a"], const(1), fails=True)
+case("ReduceJoin", ["a"], 1, fails=True)
 case("ReduceJoin", [["a"]], const([0, -2]), fails=True)
+
+
+@program
+def constant_axis_is_checked_while_building(g):
+    g.ReduceJoin(["a"], const(1), fails=True)
+
 
 TEXTS = array([b"", b"abc", "é€😀".encode(), b"\xff\x80a\0", b"\"'\\\n\t\x7f"], string)
 for unit in ("BYTE", "UTF8_CHAR"):
