@@ -348,6 +348,40 @@ TEST(long_chain_builds_and_runs) {
   assert_int_equal(count_operations(), length + 2);
 }
 
+TEST(consumers_come_in_the_order_they_were_added) {
+  TF_Output x = placeholder("x", TF_FLOAT);
+  TF_Operation *added[3];
+  for (int i = 0; i < 3; i++) {
+    TF_OperationDescription *description = BEGIN("Neg", NULL, x);
+    TF_AddControlInput(description, x.oper);
+    added[i] = finish(description).oper;
+  }
+  TF_Input consumers[3];
+  TF_Operation *followers[3];
+  assert_int_equal(TF_OperationOutputConsumers(x, consumers, 3), 3);
+  assert_int_equal(TF_OperationGetControlOutputs(x.oper, followers, 3), 3);
+  for (int i = 0; i < 3; i++)
+    assert_true(consumers[i].oper == added[i] && followers[i] == added[i]);
+}
+
+TEST(edge_that_closes_a_cycle_fails_the_run) {
+  TF_Output first = OP("Neg", "first", number(1));
+  TF_Output second = OP("Neg", "second", first);
+  TF_UpdateEdge(graph, second, (TF_Input){first.oper, 0}, status);
+  assert_ok();
+  assert_null(run(second));
+  assert_fails(TF_INVALID_ARGUMENT);
+}
+
+TEST(constant_must_have_its_declared_dtype) {
+  TF_OperationDescription *description = begin("Const", "mislabelled");
+  TF_SetAttrType(description, "dtype", TF_DOUBLE);
+  TF_SetAttrTensor(description, "value", scalar(1), status);
+  TF_Output value = {try_finish(description), 0};
+  if (value.oper) assert_null(run(value));
+  assert_fails_naming(TF_INVALID_ARGUMENT, "mislabelled");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(operation_describes_itself),
@@ -373,6 +407,9 @@ int main(void) {
       CASE(attrs_device_and_full_type_can_be_changed),
       CASE(debug_string_names_the_operations),
       CASE(long_chain_builds_and_runs),
+      CASE(consumers_come_in_the_order_they_were_added),
+      CASE(edge_that_closes_a_cycle_fails_the_run),
+      CASE(constant_must_have_its_declared_dtype),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -358,6 +358,42 @@ TEST(cancelled_function_does_not_run) {
   assert_fails(TF_CANCELLED);
 }
 
+TEST(handles_may_outlive_their_context) {
+  TFE_Context *brief = TFE_NewContext(new_context_options(), status);
+  TFE_Op *op = TFE_NewOp(brief, "Neg", status);
+  TFE_OpAddInput(op, handle_of(scalar(1)), status);
+  TFE_TensorHandle *result = execute(op);
+  TFE_DeleteOp(op);
+  TFE_DeleteContext(brief);
+  assert_int_equal(TFE_TensorHandleNumDims(result, status), 0);
+}
+
+TEST(destroyed_variable_cannot_be_read) {
+  TFE_TensorHandle *variable = new_variable("v");
+  APPLY("AssignVariableOp", variable, handle_of(scalar(1)));
+  assert_handle(APPLY("VarIsInitializedOp", variable), "bool[] 1");
+  APPLY("DestroyResourceOp", variable);
+  assert_ok();
+  assert_handle(APPLY("VarIsInitializedOp", variable), "bool[] 0");
+  assert_null(value_of(variable));
+  assert_fails(TF_FAILED_PRECONDITION);
+}
+
+TEST(function_may_call_one_that_is_added_later) {
+  TF_Function *square = unary_function("square", "Square");
+  TF_GraphCopyFunction(graph, square, NULL, status);
+  TF_Output x = placeholder("x", TF_FLOAT);
+  TF_Output y = OP("square", NULL, x);
+  TF_Function *outer =
+      TF_GraphToFunction(graph, "outer", 0, -1, NULL, 1, &x, 1, &y, NULL, NULL, NULL, status);
+  TFE_ContextAddFunction(context(), keep_function(outer), status);
+  assert_ok();
+  assert_null(APPLY("outer", handle_of(scalar(3))));
+  assert_fails_naming(TF_NOT_FOUND, "square");
+  TFE_ContextAddFunction(context(), square, status);
+  assert_handle(APPLY("outer", handle_of(scalar(3))), "float[] 9");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(devices_follow_the_config),
@@ -376,6 +412,9 @@ int main(void) {
       CASE(thread_can_switch_executors),
       CASE(cancellation_calls_each_registered_callback_once),
       CASE(cancelled_function_does_not_run),
+      CASE(handles_may_outlive_their_context),
+      CASE(destroyed_variable_cannot_be_read),
+      CASE(function_may_call_one_that_is_added_later),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

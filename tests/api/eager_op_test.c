@@ -305,6 +305,43 @@ TEST(length_attr_of_a_list_input) {
   assert_fails(TF_NOT_FOUND);
 }
 
+TEST(graph_only_ops_fail) {
+  TFE_Op *op = new_op("Placeholder", NULL, 0);
+  TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
+  assert_null(execute(op));
+  assert_fails(TF_INVALID_ARGUMENT);
+}
+
+TEST(ops_that_pass_their_input_on) {
+  TFE_TensorHandle *x = handle_of(FLOATS(1, 2));
+  assert_handle(APPLY("Identity", x), "float[2] 1 2");
+  assert_handle(APPLY("StopGradient", x), "float[2] 1 2");
+  assert_null(execute(new_op("NoOp", NULL, 0)));
+  assert_ok();
+}
+
+TEST(attr_outside_the_signature_is_ignored) {
+  TFE_Op *op = product();
+  TFE_OpSetAttrInt(op, "novelty", 1);
+  assert_handle(execute(op), "float[2,2] 7 10 15 22");
+}
+
+TEST(empty_lists_of_any_kind_serve_as_each_other) {
+  TFE_Op *op = NEW_OP("Squeeze", handle_of(matrix(1, 2, FLOATS(1, 2))));
+  TFE_OpSetAttrFloatList(op, "squeeze_dims", NULL, 0);
+  assert_handle(execute(op), "float[2] 1 2");
+}
+
+TEST(input_that_the_caller_rewrites_is_read_afresh) {
+  TF_Tensor *weights = matrix(1, 1, FLOATS(0));
+  TFE_TensorHandle *handle = handle_of(weights);
+  TFE_TensorHandle *two = handle_of(matrix(1, 1, FLOATS(2)));
+  for (int i = 0; i < 4; i++) {
+    *(float *)TF_TensorData(weights) = (float)i;
+    assert_handle(APPLY("MatMul", two, handle), format("float[1,1] %d", 2 * i));
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(attrs_follow_from_inputs_and_defaults),
@@ -325,6 +362,11 @@ int main(void) {
       CASE(shapes_are_inferred_without_running),
       CASE(attr_builder_asks_for_a_kernel),
       CASE(length_attr_of_a_list_input),
+      CASE(graph_only_ops_fail),
+      CASE(ops_that_pass_their_input_on),
+      CASE(attr_outside_the_signature_is_ignored),
+      CASE(empty_lists_of_any_kind_serve_as_each_other),
+      CASE(input_that_the_caller_rewrites_is_read_afresh),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -349,6 +349,62 @@ TEST(input_can_be_appended_to_a_while_op_only) {
   assert_fails(TF_INTERNAL);
 }
 
+TEST(function_may_have_no_inputs_or_no_outputs) {
+  TF_Output seven = number(7);
+  TF_Function *source = whole_graph(NULL, 0, &seven, 1);
+  TF_Function *sink = keep_function(
+      TF_GraphToFunction(graph, "sink", 0, 0, NULL, 1, &seven, 0, NULL, NULL, NULL, NULL, status));
+  start_graph_with(source);
+  add(sink);
+  TF_Output value = finish(begin("f", NULL));
+  assert_tensor(run(value), "float[] 7");
+  run_target(OP("sink", NULL, value).oper);
+  assert_ok();
+}
+
+TEST(stateful_operations_run_though_no_result_needs_them) {
+  TF_Output handle = placeholder("handle", TF_RESOURCE);
+  TF_Output eight = number(8);
+  OP("AssignVariableOp", "assign", handle, eight);
+  start_graph_with(whole_graph(&handle, 1, &eight, 1));
+  TF_Output variable = resource_variable("v");
+  run_target(OP("f", NULL, variable).oper);
+  assert_ok();
+  assert_tensor(run(read_variable(variable)), "float[] 8");
+}
+
+TEST(control_edge_must_come_from_the_body_or_an_input) {
+  TF_Output x = placeholder("x", TF_FLOAT);
+  TF_OperationDescription *description = BEGIN("Neg", "y", x);
+  TF_AddControlInput(description, x.oper);
+  TF_AddControlInput(description, no_op("outside"));
+  TF_Output y = finish(description);
+  const TF_Operation *body = y.oper;
+  assert_null(TF_GraphToFunction(graph, "f", 0, 1, &body, 1, &x, 1, &y, NULL, NULL, NULL, status));
+  assert_fails_naming(TF_INVALID_ARGUMENT, "outside");
+  start_graph_with(whole_graph(&x, 1, &y, 1));
+  assert_tensor(run(OP("f", NULL, number(2))), "float[] -2");
+}
+
+TEST(symbolic_gradient_uses_the_registered_function) {
+  TF_Output inputs[] = {placeholder("x", TF_FLOAT), placeholder("upstream", TF_FLOAT)};
+  TF_Output tenfold = OP("Mul", NULL, inputs[1], number(10));
+  TF_Function *gradient = whole_graph(inputs, 2, &tenfold, 1);
+  graph = new_graph();
+  TF_GraphCopyFunction(graph, unary_function("square", "Square"), gradient, status);
+  TF_OperationDescription *description = begin("SymbolicGradient", NULL);
+  TF_AddInputList(description, OUTPUTS(number(3), number(2)));
+  TF_SetAttrTypeList(description, "Tout", LIST(TF_DataType, TF_FLOAT));
+  set_function(description, "f", "square");
+  assert_tensor(run(finish(description)), "float[] 20");
+}
+
+TEST(call_with_the_wrong_signature_fails_the_run) {
+  add(unary_function("square", "Square"));
+  assert_null(run(partitioned_call("square", constant(NULL, int_scalar(3)))));
+  assert_fails(TF_INVALID_ARGUMENT);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(function_is_called_like_an_op),
@@ -367,6 +423,11 @@ int main(void) {
       CASE(if_runs_one_branch),
       CASE(while_op_iterates),
       CASE(input_can_be_appended_to_a_while_op_only),
+      CASE(function_may_have_no_inputs_or_no_outputs),
+      CASE(stateful_operations_run_though_no_result_needs_them),
+      CASE(control_edge_must_come_from_the_body_or_an_input),
+      CASE(symbolic_gradient_uses_the_registered_function),
+      CASE(call_with_the_wrong_signature_fails_the_run),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

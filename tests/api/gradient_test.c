@@ -134,6 +134,28 @@ TEST(gradient_passes_through_a_function_call) {
   assert_tensor(run(gradient(OP("square", NULL, x), x)), "float[] 6");
 }
 
+TEST(input_behind_a_stopped_gradient_gets_none) {
+  TF_Output x = number(3);
+  assert_null(gradient(OP("Neg", NULL, OP("StopGradient", NULL, x)), x).oper);
+}
+
+TEST(input_may_be_asked_for_twice) {
+  skip_on_reference("crashes");
+  TF_Output x = number(3);
+  TF_Output y = OP("Square", NULL, x);
+  TF_Output results[2] = {{0}};
+  TF_AddGradients(graph, OUTPUTS(y, y), OUTPUTS(x, x), NULL, status, results);
+  assert_ok();
+  assert_tensor(run(results[1]), "float[] 12");
+}
+
+TEST(gradient_of_a_long_chain) {
+  TF_Output x = placeholder("x", TF_FLOAT);
+  TF_Output y = x;
+  for (int i = 0; i < (ON_REFERENCE ? 101 : 50001); i++) y = OP("Neg", NULL, y);
+  assert_tensor(RUN(gradient(y, x), {x, scalar(2)}), "float[] -1");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(matrix_product_with_and_without_weights),
@@ -148,6 +170,9 @@ int main(void) {
       CASE(unconnected_input_fails),
       CASE(op_without_a_gradient_fails_only_on_the_path),
       CASE(gradient_passes_through_a_function_call),
+      CASE(input_behind_a_stopped_gradient_gets_none),
+      CASE(input_may_be_asked_for_twice),
+      CASE(gradient_of_a_long_chain),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -316,6 +316,24 @@ TEST(import_without_serialization_takes_bytes) {
   assert_node("y", "Neg(sum)");
 }
 
+TEST(operations_are_listed_after_their_inputs) {
+  import_graph(read_fixture("ancient.pb"));
+  const char *names = "";
+  size_t position = 0;
+  for (TF_Operation *operation; (operation = TF_GraphNextOperation(graph, &position));) {
+    names = format("%s%s ", names, TF_OperationName(operation));
+  }
+  assert_string_equal(names, "weights zeros first x product y ");
+}
+
+TEST(mapping_may_cut_a_graph_with_a_dangling_input) {
+  TF_ImportGraphDefOptions *options = new_import_options();
+  TF_ImportGraphDefOptionsAddInputMapping(options, "absent", 0, number(4));
+  TF_GraphImportGraphDef(graph, read_fixture("unknown_input.pb"), options, status);
+  assert_ok();
+  assert_tensor(run(find("y")), "float[] -4");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(exported_graph_imports_and_runs),
@@ -340,6 +358,8 @@ int main(void) {
       CASE(faulty_graphs_fail_and_add_nothing),
       CASE(bytes_that_are_no_graph_fail),
       CASE(import_without_serialization_takes_bytes),
+      CASE(operations_are_listed_after_their_inputs),
+      CASE(mapping_may_cut_a_graph_with_a_dangling_input),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -155,6 +155,30 @@ TEST(unfinished_run_ends_with_its_session) {
   assert_fails(TF_CANCELLED);
 }
 
+TEST(branch_waits_for_its_condition) {
+  a = placeholder("a", TF_FLOAT);
+  b = placeholder("b", TF_FLOAT);
+  first = OP("Square", NULL, a);
+  TF_Output branches = OP("Switch", NULL, first, OP("Less", NULL, b, number(0)));
+  TF_OperationDescription *merge = begin("Merge", NULL);
+  TF_AddInputList(merge, OUTPUTS(branches, OP("Neg", NULL, {branches.oper, 1})));
+  second = finish(merge);
+  for (int sign = -1; sign <= 1; sign += 2) {
+    const char *handle = start_sums();
+    assert_tensor(step(handle, &a, 3, &first), "float[] 9");
+    assert_tensor(step(handle, &b, (float)sign, &second), format("float[] %d", 9 * sign));
+  }
+}
+
+TEST(fetch_that_needs_no_feed_is_ready_at_once) {
+  b = placeholder("b", TF_FLOAT);
+  first = OP("Neg", NULL, number(2));
+  second = OP("Add", NULL, first, b);
+  const char *handle = start(&b, 1, OUTPUTS(first, second), NULL);
+  assert_tensor(step(handle, NULL, 0, &first), "float[] -2");
+  assert_tensor(step(handle, &b, 5, &second), "float[] 3");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(feeds_and_fetches_are_spread_over_calls),
@@ -167,6 +191,8 @@ int main(void) {
       CASE(wrong_setup_fails),
       CASE(failing_kernel_fails_the_call),
       CASE(unfinished_run_ends_with_its_session),
+      CASE(branch_waits_for_its_condition),
+      CASE(fetch_that_needs_no_feed_is_ready_at_once),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -368,6 +368,51 @@ TEST(threads_share_a_session_while_the_graph_grows) {
   for (int i = 0; i < THREADS; i++) assert_int_equal(right_counts[i], RUNS_PER_THREAD);
 }
 
+TEST(fetched_handle_can_be_fed_back) {
+  skip_on_reference("cannot parse the handle that it gave");
+  TF_Output variable = resource_variable("v");
+  run_target(OP("AssignVariableOp", NULL, variable, number(5)).oper);
+  TF_Tensor *handle = run(variable);
+  assert_int_equal(TF_TensorType(handle), TF_RESOURCE);
+  x = placeholder("x", TF_RESOURCE);
+  assert_tensor(RUN(read_variable(x), {x, handle}), "float[] 5");
+}
+
+TEST(fed_value_stands_in_for_a_ref_variable) {
+  TF_Output variable = ref_variable("v");
+  y = OP("Neg", NULL, variable);
+  assert_tensor(RUN(y, {variable, scalar(2)}), "float[] -2");
+  assert_null(RUN(OP("Assign", NULL, variable, number(1)), {variable, scalar(2)}));
+  assert_fails(TF_INVALID_ARGUMENT);
+}
+
+TEST(fed_placeholder_satisfies_control_edges_and_targets) {
+  x = placeholder("x", TF_FLOAT);
+  TF_OperationDescription *description = BEGIN("Neg", NULL, number(1));
+  TF_AddControlInput(description, x.oper);
+  y = finish(description);
+  assert_tensor(RUN(y, {x, scalar(0)}), "float[] -1");
+}
+
+TEST(variable_does_not_alias_a_feed_that_the_caller_reuses) {
+  TF_Output variable = ref_variable("v");
+  x = placeholder("x", TF_FLOAT);
+  TF_Tensor *input = scalar(1);
+  RUN(OP("Assign", NULL, variable, x), {x, input});
+  *(float *)TF_TensorData(input) = 2;
+  assert_tensor(run(variable), "float[] 1");
+}
+
+TEST(feed_can_be_rewritten_between_runs) {
+  x = placeholder("x", TF_FLOAT);
+  y = OP("MatMul", NULL, constant(NULL, matrix(1, 1, FLOATS(2))), x);
+  TF_Tensor *input = matrix(1, 1, FLOATS(0));
+  for (int i = 0; i < 4; i++) {
+    *(float *)TF_TensorData(input) = (float)i;
+    assert_tensor(RUN(y, {x, input}), format("float[1,1] %d", 2 * i));
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(any_tensor_can_be_fed_or_fetched),
@@ -397,6 +442,11 @@ int main(void) {
       CASE(config_sets_the_number_of_cpu_devices),
       CASE(named_tensors_go_through_conventionally_named_operations),
       CASE(threads_share_a_session_while_the_graph_grows),
+      CASE(fetched_handle_can_be_fed_back),
+      CASE(fed_value_stands_in_for_a_ref_variable),
+      CASE(fed_placeholder_satisfies_control_edges_and_targets),
+      CASE(variable_does_not_alias_a_feed_that_the_caller_reuses),
+      CASE(feed_can_be_rewritten_between_runs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -224,6 +224,53 @@ TEST(gradient_passes_through_nested_and_successive_loops) {
   assert_tensor(RUN(gradient(sixth_power, x), {x, scalar(2)}), "float[] 192");
 }
 
+TEST(imported_copies_of_a_loop_run_in_sequence) {
+  skip_on_reference("takes the copies for one loop");
+  power_loop("loop", number(0), placeholder("x", TF_FLOAT), number(1));
+  TF_Buffer *graph_def = export_graph();
+  graph = new_graph();
+  TF_Output value = number(2);
+  for (int i = 0; i < 2; i++) {
+    TF_ImportGraphDefOptions *options = new_import_options();
+    TF_ImportGraphDefOptionsSetPrefix(options, format("copy%d", i));
+    TF_ImportGraphDefOptionsAddInputMapping(options, "x", 0, value);
+    TF_ImportGraphDefOptionsAddReturnOutput(options, "loop/Exit_2", 0);
+    TF_GraphImportGraphDefWithReturnOutputs(graph, graph_def, options, &value, 1, status);
+    assert_ok();
+  }
+  assert_tensor(run(value), "float[] 512");
+}
+
+TEST(loop_variable_may_change_shape) {
+  TF_Graph *outer = graph;
+  TF_WhileParams loop = start_loop("loop", OUTPUTS(number(0), placeholder("x", TF_FLOAT)), 2);
+  count_up(&loop);
+  TF_Output axis = constant(NULL, int_scalar(0));
+  loop.body_outputs[1] = OP("ExpandDims", NULL, loop.body_inputs[1], axis);
+  TF_Output outputs[2];
+  finish_loop(&loop, outer, outputs);
+  assert_ok();
+  assert_tensor(RUN(outputs[1], {find("x"), FLOATS(4, 5)}), "float[1,1,2] 4 5");
+}
+
+TEST(body_updates_a_resource_variable) {
+  skip_on_reference("finds a back edge in the body");
+  TF_Graph *outer = graph;
+  TF_Output variable = resource_variable("v");
+  TF_Output initialize = OP("AssignVariableOp", NULL, variable, number(0));
+  TF_WhileParams loop = start_loop("loop", OUTPUTS(number(0), variable), 4);
+  TF_Output add = OP("AssignAddVariableOp", NULL, loop.body_inputs[1], loop.body_inputs[0]);
+  TF_OperationDescription *next = BEGIN("Add", NULL, loop.body_inputs[0], number(1));
+  TF_AddControlInput(next, add.oper);
+  loop.body_outputs[0] = finish(next);
+  TF_Output outputs[2];
+  finish_loop(&loop, outer, outputs);
+  assert_ok();
+  run_target(initialize.oper);
+  assert_tensor(run(outputs[0]), "float[] 4");
+  assert_tensor(run(read_variable(variable)), "float[] 6");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(loop_runs_any_number_of_times),
@@ -241,6 +288,9 @@ int main(void) {
       CASE(gradient_uses_the_values_of_each_iteration),
       CASE(gradient_passes_through_a_counter),
       CASE(gradient_passes_through_nested_and_successive_loops),
+      CASE(imported_copies_of_a_loop_run_in_sequence),
+      CASE(loop_variable_may_change_shape),
+      CASE(body_updates_a_resource_variable),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -97,7 +97,7 @@ TF_CAPI_EXPORT unsigned char TF_TryEvaluateConstant(TF_Graph *graph, TF_Output o
 
 /* ---- Adding operations ---- */
 
-/* Starts describing an operation. Errors in the description are reported by TF_FinishOperation. */
+/* Starts describing an operation. Its errors are reported by TF_FinishOperation. */
 TF_CAPI_EXPORT TF_OperationDescription *TF_NewOperation(TF_Graph *graph, const char *op_type,
                                                         const char *oper_name);
 
@@ -122,7 +122,8 @@ TF_CAPI_EXPORT void TF_AddControlInput(TF_OperationDescription *desc, TF_Operati
 TF_CAPI_EXPORT void TF_SetDevice(TF_OperationDescription *desc, const char *device);
 TF_CAPI_EXPORT void TF_ColocateWith(TF_OperationDescription *desc, TF_Operation *op);
 
-/* Attrs that follow from the inputs, or have a default, need not be set. */
+/* Attrs that follow from the inputs, or have a default, need not be set. None may be set to two
+ * values. */
 TF_CAPI_EXPORT void TF_SetAttrString(TF_OperationDescription *desc, const char *attr_name,
                                      const void *value, size_t length);
 TF_CAPI_EXPORT void TF_SetAttrStringList(TF_OperationDescription *desc, const char *attr_name,
@@ -305,7 +306,7 @@ TF_CAPI_EXPORT void TF_SetFullType(TF_Graph *graph, TF_Operation *op,
 TF_CAPI_EXPORT void TF_AddWhileInputHack(TF_Graph *graph, TF_Output new_src, TF_Operation *dst,
                                          TF_Status *status);
 
-/* Whether adding an op that has no shape function is an error. */
+/* Accepted. An op that has no shape function has unknown shapes either way. */
 TF_CAPI_EXPORT void TF_SetRequireShapeInferenceFns(TF_Graph *graph, bool require);
 
 /* What a resource or variant output refers to, as a HandleData proto. The getter returns a new
@@ -548,7 +549,7 @@ TF_CAPI_EXPORT void TF_PRun(TF_DeprecatedSession *session, const char *handle,
                             const char **output_names, TF_Tensor **outputs, int noutputs,
                             const char **target_oper_names, int ntargets, TF_Status *status);
 
-/* Clears the named resource containers of every open session, and closes those sessions. */
+/* Closes every open session, whichever containers are named. */
 TF_CAPI_EXPORT void TF_Reset(const TF_SessionOptions *options, const char **containers,
                              int ncontainers, TF_Status *status);
 

@@ -52,11 +52,11 @@ TF_CAPI_EXPORT void TFE_ContextSetThreadLocalDevicePlacementPolicy(
 TF_CAPI_EXPORT TFE_ContextDevicePlacementPolicy
 TFE_ContextGetDevicePlacementPolicy(TFE_Context *ctx);
 
-/* Bracket a step. Per-step resources are freed when the last open step ends. */
+/* Accepted. Tenon keeps nothing for the length of a step. */
 TF_CAPI_EXPORT void TFE_ContextStartStep(TFE_Context *ctx);
 TF_CAPI_EXPORT void TFE_ContextEndStep(TFE_Context *ctx);
 
-/* Collection of a RunMetadata proto. */
+/* Accepted. The RunMetadata proto stays empty. */
 TF_CAPI_EXPORT void TFE_ContextEnableRunMetadata(TFE_Context *ctx);
 TF_CAPI_EXPORT void TFE_ContextDisableRunMetadata(TFE_Context *ctx);
 TF_CAPI_EXPORT void TFE_ContextExportRunMetadata(TFE_Context *ctx, TF_Buffer *buffer,
@@ -143,7 +143,8 @@ TF_CAPI_EXPORT TF_AttrType TFE_OpNameGetAttrType(TFE_Context *ctx, const char *o
                                                  const char *attr_name, unsigned char *is_list,
                                                  TF_Status *status);
 
-/* A setter without a status leaves its errors to TFE_Execute. */
+/* The first setting of an attr stands, and an input counts as setting its type. A setter without a
+ * status leaves its errors to TFE_Execute. */
 TF_CAPI_EXPORT void TFE_OpSetAttrString(TFE_Op *op, const char *attr_name, const void *value,
                                         size_t length);
 TF_CAPI_EXPORT void TFE_OpSetAttrStringList(TFE_Op *op, const char *attr_name,
