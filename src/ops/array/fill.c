@@ -75,9 +75,13 @@ static tn_status *empty_run(tn_call *c) {
 
 /* OneHot. */
 
+static tn_status *check_one_hot_axis(int64_t axis) {
+  return axis < -1 ? tn_invalid("axis is %" PRId64 ", but may not be below -1", axis) : NULL;
+}
+
 static tn_status *one_hot_shape(tn_infer *c) {
   int64_t axis = tn_attr_int(c->attrs, "axis");
-  if (axis < -1) return tn_invalid("axis is %" PRId64 ", but may not be below -1", axis);
+  TN_TRY(check_one_hot_axis(axis));
   const tn_tensor *depth = tn_infer_constant(c, 1);
   if (depth) {
     TN_TRY(tn_infer_check_rank(c, 1, 0, 0));
@@ -99,8 +103,10 @@ static tn_status *one_hot_run(tn_call *c) {
   TN_TRY(tn_input_ranked(c, 2, 0, "on_value", &on));
   TN_TRY(tn_input_ranked(c, 3, 0, "off_value", &off));
   tn_shape shape = indices->shape;
+  int64_t wanted = tn_attr_int(tn_call_attrs(c), "axis");
+  TN_TRY(check_one_hot_axis(wanted));
   int axis;
-  TN_TRY(tn_resolve_axis(tn_attr_int(tn_call_attrs(c), "axis"), shape.rank + 1, &axis));
+  TN_TRY(tn_resolve_axis(wanted, shape.rank + 1, &axis));
   int64_t inner = tn_shape_product(&shape, axis, shape.rank);
   TN_TRY(tn_shape_insert(&shape, axis, depth));
 
