@@ -12,7 +12,6 @@ sys.path.append(str(ROOT / "tools"))
 from reference import find_reference, preload_bundled  # noqa: E402
 
 WAYS = ("graph", "eager", "traced", "tape")
-DEFAULT_WAYS = "graph"
 
 
 def parse_options():
@@ -23,7 +22,7 @@ def parse_options():
     parser.add_argument("--cache", type=Path, default=ROOT / "build/op-cache")
     parser.add_argument("--op", action="append", default=[])
     parser.add_argument("--match", default="")
-    parser.add_argument("--ways", type=lambda text: text.split(","), default=DEFAULT_WAYS)
+    parser.add_argument("--ways", type=lambda text: text.split(","), default=WAYS)
     parser.add_argument("--probe", action="store_true")
     parser.add_argument("--check", action="store_true")
     options = parser.parse_intermixed_args()

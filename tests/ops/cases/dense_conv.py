@@ -105,7 +105,8 @@ case("Conv2DBackpropFilter", x, [3, 3, 3, 2], dy, fails=True, **VALID)
 for image, filters in [((1, 0, 4, 3), (3, 3, 3, 2)), ((1, 4, 4, 3), (3, 3, 3, 0))]:
     gradient = rand((*image[:3], filters[3]))
     case("Conv2DBackpropInput", const(list(image)), rand(filters), gradient, **SAME)
-    case("Conv2DBackpropFilter", rand(image), const(list(filters)), gradient, **SAME)
+    # For an image without pixels, the reference leaves the filter's gradient uninitialized.
+    case("Conv2DBackpropFilter", rand(image), const(list(filters)), gradient, values=False, **SAME)
 case("Conv2D", rand((1, 0, 4, 3)), w, **SAME)
 case("Conv2D", x, rand((3, 3, 3, 0)), **SAME)
 case("Conv2D", x, rand((0, 3, 3, 2)), fails=True, **SAME)

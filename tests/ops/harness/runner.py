@@ -108,13 +108,15 @@ def judge_other_way(case, way, oracle, tenon, in_graph):
         return problem or judge.tensors_problem(got[0].tensors, in_graph[-1].tensors)
     if not run.fails:
         return judge.run_problem(run, got[0], reference[position])
-    if way == "traced":
-        return judge.error_problem(got[0].error, judge.first_error(reference))
+    # A trace has shapes, as a graph has, but takes constants as parameters; so it may refuse when
+    # shapes are inferred, or else as an eager op does.
+    if way == "traced" and not judge.error_problem(got[0].error, judge.first_error(reference)):
+        return None
     # Without shape inference, the reference's kernels refuse differently, or not at all.
     eager_error = oracle.outcomes(case, "eager")[-1].error
-    if not eager_error:
+    if not eager_error and way == "eager":
         return UNCOUNTED
-    return judge.error_problem(got[0].error, eager_error)
+    return judge.error_problem(got[0].error, eager_error or judge.first_error(reference))
 
 
 def run_case(case, options, oracle, tenon, tally):
