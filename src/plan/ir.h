@@ -155,6 +155,12 @@ tn_status *tn_ir_add_control(tn_ir *ir, tn_ir_node *node, tn_ir_node *control);
 /* Applies replacements, drops what the sink does not need, orders the rest and lists their uses. */
 tn_status *tn_ir_sort(tn_ir *ir);
 
+/* Where one of a node's edges comes from: its inputs are numbered first, then its controls. */
+static inline tn_ir_node *tn_ir_source(const tn_ir_node *node, int edge) {
+  return edge < node->input_count ? node->inputs[edge].node
+                                  : node->controls[edge - node->input_count];
+}
+
 static inline bool tn_ir_is_back_edge(const tn_ir_node *source, const tn_ir_node *user) {
   return source->role == TN_ROLE_NEXT && user->role == TN_ROLE_MERGE;
 }

@@ -19,11 +19,6 @@ typedef struct scheduler {
   follower **followers;
 } scheduler;
 
-static tn_ir_node *source_at(const tn_ir_node *node, int edge) {
-  return edge < node->input_count ? node->inputs[edge].node
-                                  : node->controls[edge - node->input_count];
-}
-
 static tn_status *add_loop(scheduler *s, const tn_ir_node *enter, tn_frame *parent,
                            tn_frame *loop) {
   if (parent->depth == MAX_LOOP_DEPTH)
@@ -57,7 +52,7 @@ static tn_status *find_loop(scheduler *s, const tn_ir_node *enter, tn_frame *par
 static tn_status *place(scheduler *s, const tn_ir_node *node) {
   tn_frame *frame = node->role == TN_ROLE_SINK ? &s->top : NULL;
   for (int i = 0; i < node->input_count + node->control_count; i++) {
-    const tn_ir_node *source = source_at(node, i);
+    const tn_ir_node *source = tn_ir_source(node, i);
     if (source->is_static || tn_ir_is_back_edge(source, node)) continue;
     tn_frame *home = s->schedule->homes[source->index];
     if (frame && home != frame && node->role == TN_ROLE_SINK) {
@@ -91,7 +86,7 @@ static tn_status *add_constraints(scheduler *s, const tn_ir_node *node) {
   tn_frame *const *frames = s->schedule->frames;
   const tn_frame *frame = frames[node->index], *home = s->schedule->homes[node->index];
   for (int i = 0; i < node->input_count + node->control_count; i++) {
-    const tn_ir_node *source = source_at(node, i);
+    const tn_ir_node *source = tn_ir_source(node, i);
     if (source->is_static) continue;
     if (!tn_ir_is_back_edge(source, node)) {
       TN_TRY(

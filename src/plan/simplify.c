@@ -8,6 +8,8 @@
 typedef struct verdict {
   bool is_gone; /* Static, or bypassed. */
   tn_ir_node *gate;
+  /* NULL if no side effect precedes the node; else a node that stands for just those that do. */
+  const tn_ir_node *effects;
 } verdict;
 
 typedef struct simplifier {
@@ -17,7 +19,7 @@ typedef struct simplifier {
 } simplifier;
 
 static verdict verdict_on(const simplifier *s, const tn_ir_node *node) {
-  return node->index < s->count ? s->verdicts[node->index] : (verdict){0};
+  return node->index < s->count ? s->verdicts[node->index] : (verdict){.effects = node};
 }
 
 /* These treat a dead input and a dead control differently. */
@@ -99,17 +101,35 @@ static tn_status *make_gate(tn_ir *ir, const tn_ir_node *node, tn_ir_node **gate
   return NULL;
 }
 
+/* Of a node's first `count` inputs and controls together: the node itself, if they differ. */
+static const tn_ir_node *join_effects(const simplifier *s, const tn_ir_node *node, int count) {
+  const tn_ir_node *shared = NULL;
+  for (int i = 0; i < count; i++) {
+    const tn_ir_node *effects = verdict_on(s, tn_ir_source(node, i)).effects;
+    if (shared && effects && effects != shared) return node;
+    if (effects) shared = effects;
+  }
+  return shared;
+}
+
+static const tn_ir_node *effects_of(const simplifier *s, const tn_ir_node *node) {
+  if (node->is_static) return NULL; /* Its users wait for its gate. */
+  if (node->role == TN_ROLE_KERNEL && !(node->op->flags & TN_PURE)) return node;
+  return join_effects(s, node, node->input_count + node->control_count);
+}
+
 /* An IdentityN also makes each output wait for every input. Without branches, that matters only if
- * something has side effects; its unused inputs are what Keras gives to custom gradients. */
-static bool can_bypass(const tn_ir *ir, const tn_ir_node *node) {
+ * side effects precede another input; its unused inputs are what Keras gives to custom gradients.
+ */
+static bool can_bypass(const simplifier *s, const tn_ir_node *node) {
   if (node->role != TN_ROLE_PASS) return false;
   if (node->input_count <= 1) return true;
+  if (s->ir->has_branches) return false;
+  const tn_ir_node *all = join_effects(s, node, node->input_count);
   for (int i = 0; i < node->input_count; i++) {
-    const tn_ir_node *source = node->inputs[i].node;
-    bool is_pure = source->role == TN_ROLE_KERNEL && (source->op->flags & TN_PURE);
-    if (!is_pure && !source->is_static && source->role != TN_ROLE_FEED) return false;
+    if (node->outputs[i].uses && verdict_on(s, node->inputs[i].node).effects != all) return false;
   }
-  return !ir->has_branches;
+  return true;
 }
 
 static tn_status *judge(simplifier *s, tn_ir_node *node) {
@@ -122,7 +142,8 @@ static tn_status *judge(simplifier *s, tn_ir_node *node) {
     return NULL;
   }
   node->is_static = is_static(node);
-  v->is_gone = node->is_static || can_bypass(s->ir, node);
+  v->effects = effects_of(s, node);
+  v->is_gone = node->is_static || can_bypass(s, node);
   if (!v->is_gone) return NULL;
   TN_TRY(make_gate(s->ir, node, &v->gate));
   if (node->is_static) {
