@@ -22,6 +22,9 @@ tn_status *tn_function_instantiate(const tn_function *function, tn_attrs attrs,
                                    const tn_library *library, const tn_op_hooks *hooks,
                                    tn_body *body);
 
+/* Infers the shapes of a call's outputs through its function, from what is known of its inputs. */
+tn_status *tn_call_infer(tn_node *call);
+
 /* The nodes, arguments aside, that the results and control results depend on, in the graph's order.
  */
 tn_status *tn_body_needed_nodes(const tn_body *body, tn_arena *arena, tn_node ***nodes, int *count);

@@ -98,6 +98,11 @@ tn_status *tn_prefix_frame(const char *prefix, tn_attrs *attrs, tn_arena *arena)
   return tn_attrs_set(attrs, tn_string_attr("frame_name", frame), arena);
 }
 
+bool tn_node_is_call(const tn_node *node) {
+  return node->function || tn_node_is(node, "StatefulPartitionedCall") ||
+         tn_node_is(node, "PartitionedCall");
+}
+
 tn_status *tn_node_error(tn_status *failure, const char *name, const char *op_name) {
   return tn_annotate(failure, "node '%s' (%s)", name, op_name);
 }

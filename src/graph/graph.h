@@ -75,6 +75,7 @@ struct tn_graph {
   const tn_library *outer_library; /* Optional: searched after its own. */
   uint64_t revision;               /* Changes when what is known of a node does. */
 
+  int call_depth;     /* Of a body that is made to infer a call's shapes. */
   bool has_constants; /* Some port has a `constant`. */
 
   int producer;
@@ -171,6 +172,9 @@ tn_status *tn_node_recheck(tn_node *node);
 
 /* After a change to a node, what was evaluated may be wrong. */
 void tn_graph_forget_constants(tn_graph *graph);
+
+/* Whether it is a function, or an op that just calls one. */
+bool tn_node_is_call(const tn_node *node);
 
 /* Runs the node's shape function. */
 tn_status *tn_node_infer(tn_node *node);

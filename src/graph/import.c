@@ -132,7 +132,6 @@ static tn_status *adapt_attrs(importer *im, const tn_node_def *def, tn_attrs *at
   tn_arena *arena = &im->graph->arena;
   *attrs = def->attrs;
   TN_TRY(rename_colocations(im, attrs));
-  TN_TRY(tn_attrs_remove(attrs, "_output_shapes", arena));
   return tn_op_is_kind(def->op, "Enter") ? tn_prefix_frame(im->prefix, attrs, arena) : NULL;
 }
 
@@ -182,21 +181,6 @@ static tn_status *resolve_inputs(importer *im, const tn_node_def *def, tn_node_s
   return NULL;
 }
 
-/* Exporters record shapes that inference cannot find, such as those of a function's results. */
-static tn_status *apply_recorded_shapes(const tn_node_def *def) {
-  const tn_attr *shapes = tn_attr_list(def->attrs, "_output_shapes");
-  if (shapes->kind != TN_ATTR_SHAPE) return NULL;
-  for (int i = 0; i < shapes->count && i < def->node->output_count; i++) {
-    tn_shape shape = shapes->shapes[i];
-    for (int axis = 0; axis < shape.rank; axis++) {
-      if (shape.dims[axis] < 0) shape.dims[axis] = TN_UNKNOWN_DIM;
-    }
-    tn_status *err = tn_edge_refine((tn_edge){def->node, i}, &shape);
-    if (err) return tn_annotate(err, "node '%s' records a wrong shape for output %d", def->name, i);
-  }
-  return NULL;
-}
-
 static tn_status *check_not_retired(const tn_node *node) {
   int version = node->signature->retired_at;
   if (version == 0 || node->graph->producer < version) return NULL;
@@ -224,7 +208,7 @@ static tn_status *import_node(void *context, tn_node_def *def) {
   err = tn_graph_add(im->graph, &spec, &def->node);
   if (err) return err->code == TN_OUT_OF_RANGE ? tn_recode(err, TN_INVALID_ARGUMENT) : err;
   TN_TRY(check_not_retired(def->node));
-  return apply_recorded_shapes(def);
+  return tn_attrs_remove(&def->node->attrs, "_output_shapes", &im->graph->arena); /* Applied. */
 }
 
 static tn_status *connect_back_edges(importer *im) {

@@ -1,10 +1,10 @@
 #include "graph/infer.h"
 
+#include "graph/body.h"
 #include "graph/constant.h"
 
-tn_status *tn_node_infer(tn_node *node) {
+static tn_status *run_shape_function(tn_node *node) {
   const tn_graph *graph = node->graph;
-  if (!graph->hooks || node->function) return NULL;
   tn_shape_function *infer = graph->hooks->shape_function(node->signature->name);
   if (!infer) return NULL;
   tn_infer context = {
@@ -16,6 +16,32 @@ tn_status *tn_node_infer(tn_node *node) {
       .node = node,
   };
   return infer(&context);
+}
+
+static tn_status *apply_recorded_shapes(tn_node *node, const tn_attr *shapes) {
+  for (int i = 0; i < shapes->count && i < node->output_count; i++) {
+    tn_shape shape = shapes->shapes[i];
+    for (int axis = 0; axis < shape.rank; axis++) {
+      if (shape.dims[axis] < 0) shape.dims[axis] = TN_UNKNOWN_DIM;
+    }
+    tn_status *err = tn_edge_refine((tn_edge){node, i}, &shape);
+    if (err) return tn_annotate(err, "it records a wrong shape for output %d", i);
+  }
+  return NULL;
+}
+
+/* Exporters record the shapes that they inferred. A call that has them need not open its function,
+ * which spares a SavedModel's loading most of its parsing. */
+tn_status *tn_node_infer(tn_node *node) {
+  if (!node->graph->hooks) return NULL;
+  const tn_attr *recorded = tn_attr_list(node->attrs, "_output_shapes");
+  bool is_recorded = recorded->kind == TN_ATTR_SHAPE;
+  if (!tn_node_is_call(node)) {
+    TN_TRY(run_shape_function(node));
+  } else if (!is_recorded && node->output_count > 0) {
+    TN_TRY(tn_call_infer(node));
+  }
+  return is_recorded ? apply_recorded_shapes(node, recorded) : NULL;
 }
 
 static tn_status *set_shape(tn_edge edge, const tn_shape *shape) {

@@ -1,4 +1,5 @@
 #include "graph/body.h"
+#include "graph/constant.h"
 #include "graph/node_def.h"
 #include "wire/reader.h"
 
@@ -10,6 +11,7 @@ typedef struct edge_list {
 typedef struct instantiation {
   const tn_function *function;
   tn_attrs attrs;
+  const tn_node *call; /* Optional: the arguments are like its inputs. */
   tn_body *body;
   tn_arena *arena; /* The graph's. */
   tn_node_defs defs;
@@ -46,6 +48,21 @@ static tn_status *add_arguments(instantiation *in) {
     }
   }
   return NULL;
+}
+
+static void describe_arguments(const tn_body *body, const tn_node *call) {
+  body->graph->call_depth = call->graph->call_depth + 1;
+  body->graph->has_constants = true;
+  for (int i = 0; i < body->argument_count && i < call->input_count; i++) {
+    const tn_port *input = tn_edge_port(call->inputs[i]);
+    tn_port *argument = tn_edge_port(body->arguments[i]);
+    if (tn_dtype_base(input->dtype) != argument->dtype) continue;
+    argument->shape = input->shape;
+    argument->content = input->content;
+    const tn_tensor *value =
+        tn_dtype_in(argument->dtype, TN_INDICES) ? tn_edge_constant(call->inputs[i]) : NULL;
+    if (value) argument->constant = tn_tensor_retain(value);
+  }
 }
 
 static bool has_placeholder(const tn_attr *attr) {
@@ -196,6 +213,7 @@ static tn_status *build(instantiation *in, tn_attrs attrs, tn_map *result_entrie
   TN_TRY(tn_attrs_copy(attrs, in->arena, &in->attrs));
   TN_TRY(tn_signature_complete(&in->function->signature, &in->attrs, in->arena));
   TN_TRY(add_arguments(in));
+  if (in->call) describe_arguments(in->body, in->call);
   TN_TRY(tn_node_defs_decode(in->function->encoded, TN_FUNCTION_NODE, in->arena, &in->defs));
   TN_TRY(tn_node_defs_walk(&in->defs, (tn_node_def_walk){add_node, NULL, in}));
   TN_TRY(connect_back_edges(in));
@@ -203,17 +221,46 @@ static tn_status *build(instantiation *in, tn_attrs attrs, tn_map *result_entrie
   return find_control_results(in);
 }
 
+static tn_status *instantiate(instantiation *in, tn_attrs attrs, const tn_library *library,
+                              const tn_op_hooks *hooks) {
+  *in->body = (tn_body){0};
+  TN_TRY(tn_graph_new(hooks, &in->body->graph));
+  in->body->graph->outer_library = library;
+  in->arena = &in->body->graph->arena;
+  tn_map result_entries = {0};
+  tn_status *err = build(in, attrs, &result_entries);
+  tn_map_free(&result_entries);
+  tn_map_free(&in->arguments);
+  tn_node_defs_free(&in->defs);
+  return err ? tn_annotate(err, "function '%s'", in->function->signature.name) : NULL;
+}
+
 tn_status *tn_function_instantiate(const tn_function *function, tn_attrs attrs,
                                    const tn_library *library, const tn_op_hooks *hooks,
                                    tn_body *body) {
-  *body = (tn_body){0};
-  TN_TRY(tn_graph_new(hooks, &body->graph));
-  body->graph->outer_library = library;
-  instantiation in = {.function = function, .body = body, .arena = &body->graph->arena};
-  tn_map result_entries = {0};
-  tn_status *err = build(&in, attrs, &result_entries);
-  tn_map_free(&result_entries);
-  tn_map_free(&in.arguments);
-  tn_node_defs_free(&in.defs);
-  return err ? tn_annotate(err, "function '%s'", function->signature.name) : NULL;
+  return instantiate(&(instantiation){.function = function, .body = body}, attrs, library, hooks);
+}
+
+tn_status *tn_call_infer(tn_node *call) {
+  enum { MAX_DEPTH = 12 }; /* Deeper calls, as in a recursion, are left with unknown shapes. */
+  const tn_graph *graph = call->graph;
+  const tn_library *library = graph->outer_library ? graph->outer_library : &graph->library;
+  tn_func_ref called = {call->signature->name, call->attrs};
+  if (!call->function) called = *tn_attr_func(call->attrs, "f");
+  const tn_function *function = tn_library_find(library, tn_str_of(called.name));
+  if (!function || graph->call_depth == MAX_DEPTH ||
+      tn_attr_bool(function->attrs, "_disable_call_shape_inference") ||
+      tn_attr_bool(call->attrs, "_disable_call_shape_inference")) {
+    return NULL;
+  }
+  tn_body body;
+  instantiation in = {.function = function, .call = call, .body = &body};
+  tn_status *err = instantiate(&in, called.attrs, library, graph->hooks);
+  for (int i = 0; !err && i < body.result_count && i < call->output_count; i++) {
+    const tn_port *result = tn_edge_port(body.results[i]);
+    err = tn_edge_refine((tn_edge){call, i}, result->shape);
+    if (!err) err = tn_edge_set_content((tn_edge){call, i}, result->content);
+  }
+  tn_object_release(body.graph);
+  return err;
 }

@@ -57,11 +57,6 @@ static tn_role role_of(const char *op_name) {
   return TN_ROLE_KERNEL;
 }
 
-static bool is_call(const tn_node *node) {
-  return node->function || tn_node_is(node, "StatefulPartitionedCall") ||
-         tn_node_is(node, "PartitionedCall");
-}
-
 static bool has_branches(const tn_graph *graph) {
   for (int i = 0; i < graph->node_count; i++) {
     tn_str op_name = tn_str_of(graph->nodes[i]->signature->name);
@@ -264,7 +259,7 @@ static tn_status *inline_call(builder *b, const scope *outer, const tn_node *nod
  * A node that may be in one of the function's own loops waits through its inputs. */
 static bool waits_for_call(const tn_ir *ir, const scope *s, const tn_node *node) {
   if (ir->has_branches && node->input_count == 0 && node->control_count == 0) return true;
-  return !s->has_branches && (node->signature->is_stateful || is_call(node));
+  return !s->has_branches && (node->signature->is_stateful || tn_node_is_call(node));
 }
 
 static tn_status *connect(builder *b, scope *s, const tn_node *node) {
@@ -275,7 +270,7 @@ static tn_status *connect(builder *b, scope *s, const tn_node *node) {
   }
   for (int i = 0; i < node->control_count; i++) TN_TRY(run_after(b, s, copy, node->controls[i]));
   if (s->gate && waits_for_call(b->ir, s, node)) TN_TRY(tn_ir_add_control(b->ir, copy, s->gate));
-  return is_call(node) ? inline_call(b, s, node) : NULL;
+  return tn_node_is_call(node) ? inline_call(b, s, node) : NULL;
 }
 
 static tn_status *name_edges(tn_plan *plan, const tn_edge *edges, int count, const char ***names) {

@@ -89,7 +89,6 @@ const tn_op tn_source_ops[] = {
      .run = const_run},
     {.name = "HostConst",
      .flags = TN_PURE | TN_NO_GRADIENT,
-     .shape = const_shape,
      .prepare = const_prepare,
      .run = const_run},
     {.name = "Placeholder", .shape = placeholder_shape, .run = placeholder_run},
