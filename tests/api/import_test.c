@@ -181,7 +181,8 @@ TEST(results_list_mappings_of_absent_sources) {
   TF_ImportGraphDefOptions *options = new_import_options();
   TF_ImportGraphDefOptionsAddInputMapping(options, "y", 0, mine); /* Unused, but present. */
   TF_ImportGraphDefOptionsAddInputMapping(options, "sum", 3, mine);
-  TF_ImportGraphDefOptionsAddInputMapping(options, "absent", 0, mine);
+  /* TensorFlow returns a stale pointer for a short name that is not the last. */
+  TF_ImportGraphDefOptionsAddInputMapping(options, "absent_from_the_graph_def", 0, mine);
   TF_ImportGraphDefResults *results = import_for_results(options);
   assert_ok();
 
@@ -191,7 +192,7 @@ TEST(results_list_mappings_of_absent_sources) {
   TF_ImportGraphDefResultsMissingUnusedInputMappings(results, &count, &names, &indices);
   assert_int_equal(count, 2);
   assert_string_equal(format("%s:%d %s:%d", names[0], indices[0], names[1], indices[1]),
-                      "absent:0 sum:3");
+                      "absent_from_the_graph_def:0 sum:3");
 }
 
 TEST(returning_something_absent_fails) {
