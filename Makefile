@@ -43,8 +43,11 @@ test: all test-tools
 	TENON_BUILD=$(BUILD) $(TENON_PYTHON) -m pytest -q
 
 bench: all test-tools $(ZOO)/wide_deep/logits.npy
-	$(COMPILE) --target timeit
+	$(COMPILE) --target timeit scale
 	$(TENON_PYTHON) tools/race.py --timeit $(BUILD)/bin/timeit --lib $(LIBRARY) $(ZOO) $(RACE)
+	$(BUILD)/bin/scale chain 100000
+	$(BUILD)/bin/scale chain 1000000
+	$(BUILD)/bin/scale eager 1000000
 
 # The last file that recording writes.
 $(ZOO)/wide_deep/logits.npy:

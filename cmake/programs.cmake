@@ -7,3 +7,6 @@ target_link_libraries(tenon PRIVATE tensorflow_static)
 # The benchmarks' stopwatch, which loads the library that it times.
 add_executable(timeit EXCLUDE_FROM_ALL tools/timeit.c)
 target_link_libraries(timeit PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(scale EXCLUDE_FROM_ALL tools/scale.c)
+target_link_libraries(scale PRIVATE tensorflow)

@@ -1,4 +1,4 @@
-/* Measures how a library scales. `make bench` runs it on Tenon and on TensorFlow.
+/* Measures how a library scales. LD_LIBRARY_PATH chooses the libtensorflow.so.2.
  *
  *   scale chain NODES    seconds to build a chain of additions and run it once
  *   scale eager OPS      resident memory after a tenth of the eager ops, and after all

@@ -1,14 +1,15 @@
 /* Adding to the planner's graph, rewriting it and keeping it in order. */
 #include "plan/plan.h"
 
-enum { MAX_NODES = 1 << 24 };
+enum { MAX_NODES = 1 << 24, MOST_COUNTED_USES = 16 };
 
 tn_status *tn_ir_new_node(tn_ir *ir, tn_role role, int input_count, int output_count,
                           tn_ir_node **out) {
   if (ir->node_count == MAX_NODES) {
     return tn_error(TN_RESOURCE_EXHAUSTED, "the run has more than %d nodes", MAX_NODES);
   }
-  size_t bytes = sizeof(tn_ir_node) + (size_t)input_count * sizeof(tn_ir_value) +
+  size_t bytes = sizeof(tn_ir_node) +
+                 (size_t)input_count * (sizeof(tn_ir_value) + sizeof(tn_ir_use)) +
                  (size_t)output_count * sizeof(tn_ir_port);
   tn_ir_node *node = *out = tn_arena_alloc(&ir->arena, bytes);
   if (!node || !tn_arena_make_room(&ir->arena, &ir->nodes, ir->node_count, sizeof(tn_ir_node *))) {
@@ -19,7 +20,8 @@ tn_status *tn_ir_new_node(tn_ir *ir, tn_role role, int input_count, int output_c
   node->role = role;
   node->inputs = (tn_ir_value *)(node + 1);
   node->input_count = input_count;
-  node->outputs = (tn_ir_port *)(node->inputs + input_count);
+  node->input_uses = (tn_ir_use *)(node->inputs + input_count);
+  node->outputs = (tn_ir_port *)(node->input_uses + input_count);
   node->output_count = output_count;
   node->feed = -1;
   node->index = ir->node_count;
@@ -40,15 +42,21 @@ tn_status *tn_ir_add_control(tn_ir *ir, tn_ir_node *node, tn_ir_node *control) {
   return NULL;
 }
 
-static tn_status *link_uses(tn_ir *ir, tn_ir_node *node) {
-  tn_ir_use *uses = tn_arena_array(&ir->arena, (size_t)node->input_count, sizeof *uses);
-  if (!uses) return tn_out_of_memory();
-  for (int i = 0; i < node->input_count; i++) {
-    tn_ir_port *port = tn_ir_port_of(node->inputs[i]);
-    uses[i] = (tn_ir_use){node, port->uses};
-    port->uses = &uses[i];
-  }
-  return NULL;
+static void link_use(tn_ir_node *node, int input) {
+  tn_ir_port *port = tn_ir_port_of(node->inputs[input]);
+  tn_ir_use *use = &node->input_uses[input];
+  *use = (tn_ir_use){node, port->uses, &port->uses};
+  if (use->next) use->next->link = &use->next;
+  port->uses = use;
+}
+
+static void unlink_use(const tn_ir_use *use) {
+  *use->link = use->next;
+  if (use->next) use->next->link = use->link;
+}
+
+static void link_uses(tn_ir_node *node) {
+  for (int i = 0; i < node->input_count; i++) link_use(node, i);
 }
 
 int tn_ir_use_count(tn_ir_value value) {
@@ -58,7 +66,9 @@ int tn_ir_use_count(tn_ir_value value) {
   for (int i = 0; i < node->output_count; i++) {
     if (i != value.index && node->outputs[i].uses) return INT32_MAX;
   }
-  for (const tn_ir_use *use = tn_ir_port_of(value)->uses; use; use = use->next) count++;
+  for (const tn_ir_use *use = tn_ir_port_of(value)->uses; use; use = use->next) {
+    if (++count > MOST_COUNTED_USES) return INT32_MAX;
+  }
   return count;
 }
 
@@ -101,7 +111,8 @@ tn_status *tn_ir_add(tn_ir *ir, const tn_ir_node *origin, const char *op_name, t
   }
   *result = tn_ir_result(node);
   TN_TRY(complete_attrs(ir, node));
-  return link_uses(ir, node);
+  link_uses(node);
+  return NULL;
 }
 
 tn_status *tn_ir_add_constant(tn_ir *ir, const tn_ir_node *origin, const tn_tensor *tensor,
@@ -124,7 +135,7 @@ static bool is_unused(const tn_ir_node *node) {
 static tn_status *bury(tn_ir *ir, tn_ir_node *first, tn_ir_node *heir) {
   if (!is_unused(first)) return NULL;
   first->is_dead = true;
-  tn_ir_use *pending = &(tn_ir_use){first, NULL};
+  tn_ir_use *pending = &(tn_ir_use){.user = first};
   while (pending) {
     tn_ir_node *node = pending->user;
     pending = pending->next;
@@ -133,14 +144,12 @@ static tn_status *bury(tn_ir *ir, tn_ir_node *first, tn_ir_node *heir) {
       heir->is_static = false;
     }
     for (int i = 0; i < node->input_count; i++) {
-      tn_ir_use **link = &tn_ir_port_of(node->inputs[i])->uses;
-      while ((*link)->user != node) link = &(*link)->next;
-      tn_ir_use *freed = *link;
-      *link = freed->next;
+      tn_ir_use *freed = &node->input_uses[i];
+      unlink_use(freed);
       tn_ir_node *source = node->inputs[i].node;
       if (!is_unused(source)) continue;
       source->is_dead = true;
-      *freed = (tn_ir_use){source, pending};
+      *freed = (tn_ir_use){.user = source, .next = pending};
       pending = freed;
     }
   }
@@ -148,15 +157,11 @@ static tn_status *bury(tn_ir *ir, tn_ir_node *first, tn_ir_node *heir) {
 }
 
 tn_status *tn_ir_replace(tn_ir *ir, tn_ir_value old, tn_ir_value fresh) {
-  tn_ir_port *from = tn_ir_port_of(old), *to = tn_ir_port_of(fresh);
-  while (from->uses) {
-    tn_ir_use *use = from->uses;
-    tn_ir_value *input = use->user->inputs;
-    while (!tn_ir_same(*input, old)) input++;
-    *input = fresh;
-    from->uses = use->next;
-    use->next = to->uses;
-    to->uses = use;
+  for (const tn_ir_use *use; (use = tn_ir_port_of(old)->uses);) {
+    int input = (int)(use - use->user->input_uses);
+    unlink_use(use);
+    use->user->inputs[input] = fresh;
+    link_use(use->user, input);
   }
   return bury(ir, old.node, fresh.node);
 }
@@ -215,7 +220,7 @@ static void release_values(tn_ir_node *node) {
   }
 }
 
-static tn_status *adopt_order(tn_ir *ir, const sorter *s) {
+static void adopt_order(tn_ir *ir, const sorter *s) {
   for (int i = 0; i < ir->node_count; i++) {
     tn_ir_node *node = ir->nodes[i];
     node->is_dead = s->marks[i] != PLACED;
@@ -230,10 +235,9 @@ static tn_status *adopt_order(tn_ir *ir, const sorter *s) {
   }
   for (int i = 0; i < s->count; i++) {
     tn_ir_node *node = s->order[i];
-    TN_TRY(link_uses(ir, node));
+    link_uses(node);
     for (int j = 0; j < node->control_count; j++) node->controls[j]->control_uses++;
   }
-  return NULL;
 }
 
 static tn_status *sort(tn_ir *ir, tn_arena *scratch) {
@@ -248,7 +252,8 @@ static tn_status *sort(tn_ir *ir, tn_arena *scratch) {
   for (int i = 0; i < ir->feed_count; i++) TN_TRY(place_from(ir, &s, ir->feeds[i]));
   TN_TRY(place_from(ir, &s, ir->sink));
   for (int i = 0; i < s.root_count; i++) TN_TRY(place_from(ir, &s, s.roots[i]));
-  return adopt_order(ir, &s);
+  adopt_order(ir, &s);
+  return NULL;
 }
 
 tn_status *tn_ir_sort(tn_ir *ir) {

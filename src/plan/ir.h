@@ -48,6 +48,7 @@ typedef enum tn_role {
 typedef struct tn_ir_use {
   tn_ir_node *user;
   struct tn_ir_use *next;
+  struct tn_ir_use **link; /* What points to it. */
 } tn_ir_use;
 
 typedef struct tn_ir_port {
@@ -65,6 +66,7 @@ struct tn_ir_node {
   tn_attrs attrs;
   tn_ir_value *inputs;
   const tn_dtype *input_dtypes; /* As the signature has them; NULL for a node that a pass made. */
+  tn_ir_use *input_uses;        /* Each input's entry in the list of its value's uses. */
   int input_count;
   tn_ir_node **controls;
   int control_count;
@@ -117,8 +119,8 @@ static inline bool tn_ir_same(tn_ir_value a, tn_ir_value b) {
   return a.node == b.node && a.index == b.index;
 }
 
-/* How many inputs and fetches the value is; or INT32_MAX if a control edge needs its node or one of
- * the node's other outputs is used, since no pass may absorb such a node. */
+/* How many inputs and fetches the value is; or INT32_MAX if they are many, if a control edge needs
+ * its node, or if one of the node's other outputs is used, since no pass may absorb such a node. */
 int tn_ir_use_count(tn_ir_value value);
 
 /* The kernel node that is the value's one use, or NULL. */
