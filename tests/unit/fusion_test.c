@@ -50,7 +50,7 @@ static tn_edge weights(const tn_shape *shape) {
 
 static int start_graph(void **state) {
   (void)state;
-  assert_null(tn_graph_new_inferring(&graph));
+  assert_null(tn_graph_new(&tn_inference_hooks, &graph));
   x = add("Placeholder", NULL, 0, TN_ATTRS(tn_type_attr("dtype", TN_FLOAT)));
   return 0;
 }
