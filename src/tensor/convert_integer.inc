@@ -15,6 +15,7 @@ static inline T NAME(of_double)(double x) {
 static inline T NAME(of_float)(float x) {
   if (HIGHEST > INT32_MAX) return NAME(of_double)(x);
   const float bounded = fabsf(x) < 0x1p31F ? x : -0x1p31F;
+  /* NOLINTNEXTLINE(misc-redundant-expression): T is int32_t in only one inclusion. */
   if (sizeof(T) == sizeof(int32_t)) return (T)(int32_t)bounded;
   const float raised = bounded > (float)LOWEST ? bounded : (float)LOWEST;
   return (T)(int32_t)(raised < (float)HIGHEST ? raised : (float)HIGHEST);

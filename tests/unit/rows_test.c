@@ -29,9 +29,9 @@ static void check_softmax(const tn_rows_routines *r, int64_t width, bool is_log)
   (is_log ? r->log_softmax : r->softmax)(x, y, ROWS, width);
   for (int64_t start = 0; start < ROWS * width; start += width) {
     double sum = 0;
-    for (int64_t i = start; i < start + width; i++) sum += exp(x[i]);
+    for (int64_t i = start; i < start + width; i++) sum += exp((double)x[i]);
     for (int64_t i = start; i < start + width; i++) {
-      assert_true(fabs((is_log ? y[i] : log(y[i])) - (x[i] - log(sum))) < 3e-6);
+      assert_true(fabs((is_log ? y[i] : log((double)y[i])) - (x[i] - log(sum))) < 3e-6);
     }
   }
 }
