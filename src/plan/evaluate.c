@@ -36,26 +36,32 @@ static tn_status *evaluate_node(tn_ir *ir, tn_ir_node *node) {
   return err;
 }
 
-static tn_ir_node *missing_input(const tn_ir_node *node) {
-  for (int i = 0; i < node->input_count; i++) {
-    if (!tn_ir_port_of(node->inputs[i])->value) return node->inputs[i].node;
+typedef struct visit {
+  tn_ir_node *node;
+  int next_input;
+} visit;
+
+static tn_ir_node *missing_input(visit *v) {
+  while (v->next_input < v->node->input_count) {
+    tn_ir_value input = v->node->inputs[v->next_input++];
+    if (!tn_ir_port_of(input)->value) return input.node;
   }
   return NULL;
 }
 
 /* A failure only means that passes must do without; the run will report it. */
 static const tn_tensor *evaluate(tn_ir *ir, tn_ir_value value) {
-  tn_ir_node **stack = NULL;
+  visit *stack = NULL;
   size_t depth = 0, capacity = 0;
   tn_status *err = NULL;
-  for (tn_ir_node *node = value.node; !err && !tn_ir_port_of(value)->value;) {
-    tn_ir_node *input = missing_input(node);
+  for (visit top = {value.node, 0}; !err && !tn_ir_port_of(value)->value;) {
+    tn_ir_node *input = missing_input(&top);
     if (!input) {
-      err = evaluate_node(ir, node);
-      if (depth > 0) node = stack[--depth];
-    } else if (tn_reserve(&stack, &capacity, depth + 1, sizeof(tn_ir_node *))) {
-      stack[depth++] = node;
-      node = input;
+      err = evaluate_node(ir, top.node);
+      if (depth > 0) top = stack[--depth];
+    } else if (tn_reserve(&stack, &capacity, depth + 1, sizeof *stack)) {
+      stack[depth++] = top;
+      top = (visit){input, 0};
     } else {
       err = tn_out_of_memory();
     }
