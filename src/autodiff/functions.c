@@ -123,7 +123,7 @@ tn_status *tn_define_body(tn_grad *g, const tn_body *body, const char *stem, tn_
 
 static tn_value symbol_for(tn_grad *inner, tn_edge edge) {
   tn_symbol *symbol;
-  if (!tn_grad_note(inner, tn_symbol_of_edge(edge, &symbol))) return NULL;
+  if (inner->failure || !tn_grad_note(inner, tn_symbol_of_edge(edge, &symbol))) return NULL;
   return tn_grad_note(inner, tn_symbols_push(&inner->held, symbol)) ? symbol : NULL;
 }
 

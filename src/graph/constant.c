@@ -97,7 +97,13 @@ typedef struct visit {
   int next_input;
 } visit;
 
-/* Depth first, on a stack of its own. A node that fails is simply not constant. */
+/* A node that fails is simply not constant. */
+static void tolerate(tn_graph *graph, tn_status *err) {
+  graph->missed_constant |= err && err->code == TN_RESOURCE_EXHAUSTED;
+  tn_status_free(err);
+}
+
+/* Depth first, on a stack of its own. */
 static void evaluate(tn_node *root, int64_t most_elements) {
   root->graph->has_constants = true;
   visit *stack = NULL;
@@ -106,10 +112,11 @@ static void evaluate(tn_node *root, int64_t most_elements) {
     if (entered) {
       entered->evaluated_at = root->graph->revision;
       if (needs_only_shapes(entered)) {
-        tn_status_free(evaluate_from_shapes(entered));
-      } else if (may_be_constant(entered, most_elements) &&
-                 tn_reserve(&stack, &capacity, depth + 1, sizeof *stack)) {
-        stack[depth++] = (visit){entered, 0};
+        tolerate(root->graph, evaluate_from_shapes(entered));
+      } else if (may_be_constant(entered, most_elements)) {
+        bool has_room = tn_reserve(&stack, &capacity, depth + 1, sizeof *stack);
+        if (has_room) stack[depth++] = (visit){entered, 0};
+        root->graph->missed_constant |= !has_room;
       }
       entered = NULL;
       continue;
@@ -119,7 +126,7 @@ static void evaluate(tn_node *root, int64_t most_elements) {
       tn_edge input = top->node->inputs[top->next_input++];
       if (!is_settled(input)) entered = input.node;
     } else {
-      tn_status_free(evaluate_from_values(top->node));
+      tolerate(root->graph, evaluate_from_values(top->node));
       depth--;
     }
   }

@@ -75,8 +75,9 @@ struct tn_graph {
   const tn_library *outer_library; /* Optional: searched after its own. */
   uint64_t revision;               /* Changes when what is known of a node does. */
 
-  int call_depth;     /* Of a body that is made to infer a call's shapes. */
-  bool has_constants; /* Some port has a `constant`. */
+  int call_depth;       /* Of a body that is made to infer a call's shapes. */
+  bool has_constants;   /* Some port has a `constant`. */
+  bool missed_constant; /* For want of memory, during the present inference. */
 
   int producer;
   int min_consumer;

@@ -4,7 +4,7 @@
 #include "graph/constant.h"
 
 static tn_status *run_shape_function(tn_node *node) {
-  const tn_graph *graph = node->graph;
+  tn_graph *graph = node->graph;
   tn_shape_function *infer = graph->hooks->shape_function(node->signature->name);
   if (!infer) return NULL;
   tn_infer context = {
@@ -15,7 +15,12 @@ static tn_status *run_shape_function(tn_node *node) {
       .producer = graph->producer,
       .node = node,
   };
-  return infer(&context);
+  graph->missed_constant = false;
+  tn_status *err = infer(&context);
+  if (!err || !graph->missed_constant) return err;
+  tn_status_free(err);
+  graph->revision++; /* So that another try evaluates it again. */
+  return tn_out_of_memory();
 }
 
 static tn_status *apply_recorded_shapes(tn_node *node, const tn_attr *shapes) {
