@@ -25,7 +25,9 @@ struct tn_host {
   bool defers_reads;
 
   const tn_op *(*find_op)(const char *name);
-  tn_status *(*find_function)(tn_host *host, const tn_func_ref *function, tn_callee **callee);
+  /* A function that lists no control outputs has all its side effects run, unless `is_pruned`. */
+  tn_status *(*find_function)(tn_host *host, const tn_func_ref *function, bool is_pruned,
+                              tn_callee **callee);
   /* For SymbolicGradient: a function of `function`'s `input_count` inputs and then the gradients of
    * its outputs, whose dtypes are `dtypes`, that gives the gradients of those inputs. */
   tn_status *(*find_gradient)(tn_host *host, const tn_func_ref *function, const tn_attr *dtypes,

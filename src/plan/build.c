@@ -313,7 +313,8 @@ static tn_status *add_sink(builder *b, scope *s, const tn_plan_request *request)
   for (int i = 0; i < request->target_count; i++) {
     TN_TRY(run_after(b, s, ir->sink, request->targets[i]));
   }
-  if (request->is_function && request->target_count == 0) TN_TRY(run_after_effects(b, s, ir->sink));
+  if (request->runs_effects && request->target_count == 0)
+    TN_TRY(run_after_effects(b, s, ir->sink));
   return name_edges(ir->plan, request->fetches, request->fetch_count, &ir->plan->fetch_names);
 }
 

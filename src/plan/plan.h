@@ -64,7 +64,7 @@ typedef struct tn_plan_request {
   int fetch_count;
   tn_node *const *targets;
   int target_count;
-  bool is_function; /* Then the graph's side effects are targets too, unless it names its own. */
+  bool runs_effects; /* If there are no targets, the graph's side effects are the targets. */
 
   bool is_plain;   /* No passes, and no prelude but constants. */
   bool is_partial; /* Plain, and steps may run out of order: slots outside loops are kept. */

@@ -39,7 +39,7 @@ static int thread_count(const tn_config *config) {
 
 struct tn_callee {
   tn_callee *next;
-  tn_bytes key; /* The function's address, then its encoded attrs. */
+  tn_bytes key; /* The function's address, whether it is pruned, then its encoded attrs. */
   tn_body body;
   tn_program *program;
 };
@@ -52,7 +52,7 @@ static void free_callee(tn_callee *callee) {
 }
 
 static tn_status *build_callee(tn_engine *engine, const tn_function *function, tn_attrs attrs,
-                               tn_callee *callee) {
+                               bool is_pruned, tn_callee *callee) {
   tn_body *body = &callee->body;
   TN_TRY(tn_function_instantiate(function, attrs, &engine->graph->library, NULL, body));
   tn_plan_request request = {
@@ -64,23 +64,25 @@ static tn_status *build_callee(tn_engine *engine, const tn_function *function, t
       .fetch_count = body->result_count,
       .targets = body->control_results,
       .target_count = body->control_result_count,
-      .is_function = true,
+      .runs_effects = !is_pruned,
   };
   TN_TRY(tn_program_new(&engine->host, &request, &engine->graph->lock, &callee->program));
   return tn_map_put(&engine->callees, tn_bytes_str(&callee->key), callee);
 }
 
-static tn_status *find_callee(tn_engine *engine, const tn_func_ref *called, tn_callee **out) {
+static tn_status *find_callee(tn_engine *engine, const tn_func_ref *called, bool is_pruned,
+                              tn_callee **out) {
   const tn_function *function = tn_library_find(&engine->graph->library, tn_str_of(called->name));
   if (!function) return tn_error(TN_NOT_FOUND, "there is no function '%s'", called->name);
   tn_callee *fresh = tn_zalloc(sizeof *fresh);
   if (!fresh) return tn_out_of_memory();
   tn_bytes_append(&fresh->key, &function, sizeof(tn_function *));
+  tn_bytes_append(&fresh->key, &is_pruned, sizeof is_pruned);
   tn_attrs_encode(called->attrs, 1, &fresh->key);
 
   tn_status *err = tn_bytes_check(&fresh->key);
   *out = err ? NULL : tn_map_get(&engine->callees, tn_bytes_str(&fresh->key));
-  if (!err && !*out) err = build_callee(engine, function, called->attrs, fresh);
+  if (!err && !*out) err = build_callee(engine, function, called->attrs, is_pruned, fresh);
   if (err || *out) {
     free_callee(fresh);
     return err;
@@ -90,10 +92,11 @@ static tn_status *find_callee(tn_engine *engine, const tn_func_ref *called, tn_c
   return NULL;
 }
 
-static tn_status *find_function(tn_host *host, const tn_func_ref *called, tn_callee **out) {
+static tn_status *find_function(tn_host *host, const tn_func_ref *called, bool is_pruned,
+                                tn_callee **out) {
   tn_engine *engine = (tn_engine *)host;
   pthread_mutex_lock(&engine->graph->lock);
-  tn_status *err = find_callee(engine, called, out);
+  tn_status *err = find_callee(engine, called, is_pruned, out);
   pthread_mutex_unlock(&engine->graph->lock);
   return err;
 }
@@ -105,7 +108,7 @@ static tn_status *find_gradient(tn_host *host, const tn_func_ref *called, const 
   tn_func_ref gradient = {0};
   tn_status *err =
       tn_symbolic_gradient(engine->graph, tn_op_find, called, dtypes, input_count, &gradient.name);
-  if (!err) err = find_callee(engine, &gradient, out);
+  if (!err) err = find_callee(engine, &gradient, false, out);
   pthread_mutex_unlock(&engine->graph->lock);
   return err;
 }

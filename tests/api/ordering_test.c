@@ -49,6 +49,39 @@ TEST(constant_keeps_its_control_inputs) {
   assert_tensor(run(counter), "float[] 2");
 }
 
+/* Adds the function "branch"(handle, x) = x, in which nothing waits for handle += x. */
+static void add_branch_with_a_loose_effect(void) {
+  TF_Graph *outer = graph;
+  TF_Graph *body = graph = new_graph();
+  TF_Output inputs[] = {placeholder("handle", TF_RESOURCE), placeholder("x", TF_FLOAT)};
+  OP("AssignAddVariableOp", NULL, inputs[0], inputs[1]);
+  graph = outer;
+  TF_Function *branch = TF_GraphToFunction(body, "branch", 0, -1, NULL, 2, inputs, 1, &inputs[1],
+                                           NULL, NULL, NULL, status);
+  TF_GraphCopyFunction(graph, keep_function(branch), NULL, status);
+  assert_ok();
+}
+
+static TF_Output conditional(TF_Output handle, float x, bool is_lowered) {
+  TF_OperationDescription *description = BEGIN("If", NULL, constant(NULL, bool_scalar(true)));
+  TF_AddInputList(description, OUTPUTS(handle, number(x)));
+  TF_SetAttrTypeList(description, "Tout", LIST(TF_DataType, TF_FLOAT));
+  TF_SetAttrFuncName(description, "then_branch", BYTES("branch"));
+  TF_SetAttrFuncName(description, "else_branch", BYTES("branch"));
+  TF_SetAttrBool(description, "_lower_using_switch_merge", is_lowered);
+  return finish(description);
+}
+
+TEST(lowered_branch_skips_the_effects_that_nothing_waits_for) {
+  add_branch_with_a_loose_effect();
+  TF_Output handle = resource_variable("total");
+  run_target(OP("AssignVariableOp", NULL, handle, number(0)).oper);
+  assert_tensor(run(conditional(handle, 1, true)), "float[] 1");
+  assert_tensor(run(read_variable(handle)), "float[] 0");
+  assert_tensor(run(conditional(handle, 2, false)), "float[] 2");
+  assert_tensor(run(read_variable(handle)), "float[] 2");
+}
+
 TEST(folded_read_follows_its_variable) {
   TF_Output handle = resource_variable("weight");
   TF_Output x = placeholder("x", TF_FLOAT);
@@ -67,6 +100,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(identity_n_waits_for_effects_behind_its_unused_inputs),
       CASE(constant_keeps_its_control_inputs),
+      CASE(lowered_branch_skips_the_effects_that_nothing_waits_for),
       CASE(folded_read_follows_its_variable),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,8 +18,10 @@ static tn_status *find_callees(tn_kernel *kernel, const tn_func_ref *functions, 
   found->result_dtypes = tn_attr_list(kernel->attrs, result_dtypes);
   found->items = tn_zalloc_array((size_t)count, sizeof(tn_callee *));
   if (!found->items) return tn_out_of_memory();
+  /* The reference turns such an op into plain nodes, and runs only those that something needs. */
+  bool is_pruned = tn_attr_bool(kernel->attrs, "_lower_using_switch_merge");
   for (; found->count < count; found->count++) {
-    TN_TRY(kernel->host->find_function(kernel->host, &functions[found->count],
+    TN_TRY(kernel->host->find_function(kernel->host, &functions[found->count], is_pruned,
                                        &found->items[found->count]));
   }
   return NULL;
