@@ -14,7 +14,7 @@ static TF_Tensor *draw_square(const TenonTensorInfo *info) {
   for (int64_t y = 0; y < side; y++) {
     for (int64_t x = 0; x < side; x++) {
       bool is_inside = llabs(2 * x - side) < side / 2 && llabs(2 * y - side) < side / 2;
-      for (int64_t c = 0; c < channels; c++) *pixel++ = is_inside ? 255 : 0;
+      for (int64_t c = 0; c < channels; c++) *pixel++ = is_inside ? 0 : 255;
     }
   }
   return picture;
