@@ -176,13 +176,12 @@ uint64_t tn_variable_version(const tn_variable *variable) {
   return atomic_load_explicit(&variable->version, memory_order_acquire);
 }
 
-void tn_variable_trim(tn_variable *variable) {
+tn_tensor *tn_variable_trim(tn_variable *variable) {
   pthread_mutex_lock(&variable->lock);
   tn_tensor *value = variable->value;
-  if (variable->stored && value && tn_tensor_bytes(value) >= LEAST_TRIMMED_BYTES &&
-      tn_tensor_is_unique(value)) {
-    tn_tensor_release(value);
-    variable->value = NULL;
-  }
+  bool can_go = variable->stored && value && tn_tensor_bytes(value) >= LEAST_TRIMMED_BYTES &&
+                tn_tensor_is_unique(value);
+  if (can_go) variable->value = NULL;
   pthread_mutex_unlock(&variable->lock);
+  return can_go ? value : NULL;
 }

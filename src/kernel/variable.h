@@ -48,7 +48,7 @@ void tn_variables_end_update(tn_variable *const *variables, int count);
 /* Changes with every write. No two variables ever have the same version. */
 uint64_t tn_variable_version(const tn_variable *variable);
 
-/* Frees the elements if nothing shares them and they can be loaded again. */
-void tn_variable_trim(tn_variable *variable);
+/* Gives up the value if nothing shares it and it can be loaded again; otherwise NULL. */
+tn_tensor *tn_variable_trim(tn_variable *variable);
 
 #endif

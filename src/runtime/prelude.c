@@ -53,11 +53,12 @@ static tn_status *read_watched(tn_activation *a, const tn_watch *watch, tn_tenso
 }
 
 /* Lets go of the originals of the weights that have been packed, among the latest reads. */
-static void trim_recent(const tn_activation *a, int read_count, int recent,
+static void trim_recent(const tn_activation *a, tn_run *run, int read_count, int recent,
                         tn_tensor *const *feeds) {
   for (int i = read_count > recent ? read_count - recent : 0; i < read_count; i++) {
     const tn_watch *watch = &a->plan->watches[i];
-    if (!a->slots[watch->slot]) tn_variable_trim(watched(watch, feeds));
+    if (a->slots[watch->slot]) continue;
+    tn_recycler_donate(run->recycler, tn_variable_trim(watched(watch, feeds)));
   }
 }
 
@@ -71,10 +72,10 @@ static tn_status *run_prelude(tn_activation *a, tn_run *run, tn_tensor *const *f
       read_count++;
     } else {
       TN_TRY(tn_execute(a, run, i, i + 1));
-      trim_recent(a, read_count, RECENT_READS, feeds);
+      trim_recent(a, run, read_count, RECENT_READS, feeds);
     }
   }
-  trim_recent(a, read_count, read_count, feeds);
+  trim_recent(a, run, read_count, read_count, feeds);
   return NULL;
 }
 
@@ -85,7 +86,8 @@ static tn_status *compute(tn_activation *a, tn_tensor *const *feeds, statics *s)
   s->values = tn_zalloc_array((size_t)plan->static_count, sizeof(tn_tensor *));
   if (!s->versions || !s->values) return tn_out_of_memory();
 
-  tn_run run = {0}; /* With no recycler, what lasts takes no more memory than it needs. */
+  tn_recycler recycler = {.is_exact = true};
+  tn_run run = {.recycler = &recycler};
   tn_status *err = run_prelude(a, &run, feeds, s);
   tn_run_destroy(&run);
   for (; s->count < plan->static_count; s->count++) {

@@ -26,7 +26,32 @@ static void *own_elements(tn_tensor *tensor) {
   return end + (-(uintptr_t)end & (TN_ALIGNMENT - 1));
 }
 
+static tn_tensor *take_donation(tn_recycler *recycler, size_t bytes) {
+  for (int i = 0; i < TN_MOST_DONATIONS; i++) {
+    tn_tensor *donation = recycler->donations[i];
+    size_t room = donation ? tn_tensor_bytes(donation) : 0;
+    if (!donation || room < bytes || room - bytes > bytes / 8) continue;
+    recycler->donations[i] = NULL;
+    return donation;
+  }
+  return NULL;
+}
+
+void tn_recycler_donate(tn_recycler *recycler, tn_tensor *tensor) {
+  /* Each moves down a place, as far as the first that is free; the oldest may fall off the end. */
+  for (int i = 0; tensor && i < TN_MOST_DONATIONS; i++) {
+    tn_tensor *older = recycler->donations[i];
+    recycler->donations[i] = tensor;
+    tensor = older;
+  }
+  tn_tensor_release(tensor);
+}
+
 static tn_tensor *take_block(tn_recycler *recycler, size_t bytes) {
+  if (recycler && recycler->is_exact) {
+    tn_tensor *donation = take_donation(recycler, bytes);
+    return donation ? donation : take_block(NULL, bytes);
+  }
   int size_class = recycler ? class_of(bytes) : 0;
   tn_tensor *tensor = size_class ? recycler->idle[size_class] : NULL;
   if (tensor) {
@@ -64,6 +89,10 @@ void tn_recycler_clear(tn_recycler *recycler) {
       recycler->idle[size_class] = tensor->base;
       tn_free(tensor);
     }
+  }
+  for (int i = 0; i < TN_MOST_DONATIONS; i++) {
+    tn_tensor_release(recycler->donations[i]);
+    recycler->donations[i] = NULL;
   }
   tn_recycler_settle(recycler);
 }

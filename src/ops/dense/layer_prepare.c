@@ -206,7 +206,7 @@ static tn_status *pack_weights(tn_call *c, const tn_layer_form *form, const tn_t
   const int64_t size = tn_packed_size(isa, depth, columns);
   layer->winograd_side = winograd_side(form, weights);
   if (layer->winograd_side == 0) {
-    TN_TRY(tn_tensor_new(NULL, TN_FLOAT, TN_SHAPE(size), &layer->weights));
+    TN_TRY(tn_tensor_new(c->run->recycler, TN_FLOAT, TN_SHAPE(size), &layer->weights));
     packing.packed = layer->weights->data;
     tn_gemm_pack(isa, c->threads, &packing);
     return NULL;
