@@ -33,12 +33,17 @@ function(tenon_add_cmocka_test name)
   target_link_libraries(${name} PRIVATE ${CMOCKA_LIBRARY})
 endfunction()
 
+# GNU ld takes five times as long as gold over TensorFlow's libraries.
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=gold TENON_HAS_GOLD)
+
 function(tenon_link_reference name)
   get_filename_component(folder ${TENON_REFERENCE} DIRECTORY)
   target_include_directories(${name} PRIVATE include)
   target_compile_definitions(${name} PRIVATE TENON_TESTS_ON_REFERENCE)
   target_link_libraries(${name} PRIVATE ${TENON_REFERENCE} ${folder}/libtensorflow_framework.so.2)
-  target_link_options(${name} PRIVATE LINKER:--allow-shlib-undefined)
+  target_link_options(${name} PRIVATE LINKER:--allow-shlib-undefined
+    $<$<BOOL:${TENON_HAS_GOLD}>:-fuse-ld=gold>)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TF_CPP_MIN_LOG_LEVEL=3)
 endfunction()
 
