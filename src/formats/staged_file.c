@@ -4,17 +4,9 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* Failures are left for the attempt to create the file to report. */
-static void make_folders(char *path) {
-  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    mkdir(path, 0777);
-    *slash = '/';
-  }
-}
+#include "base/file_write.h"
 
 static int create_new(const char *path) {
   return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -30,7 +22,7 @@ tn_status *tn_staged_file_create(tn_staged_file *file, const char *path) {
     if (name->failed) break;
     file->descriptor = create_new(name->data);
     if (file->descriptor < 0 && errno == ENOENT) {
-      make_folders(name->data);
+      tn_make_folders(name->data);
       file->descriptor = create_new(name->data);
     }
     file->is_open = file->descriptor >= 0;
@@ -43,14 +35,7 @@ tn_status *tn_staged_file_create(tn_staged_file *file, const char *path) {
 }
 
 tn_status *tn_staged_file_append(tn_staged_file *file, const void *data, size_t size) {
-  for (size_t done = 0; done < size;) {
-    ssize_t written = write(file->descriptor, (const char *)data + done, size - done);
-    if (written >= 0) {
-      done += (size_t)written;
-    } else if (errno != EINTR) {
-      return tn_errno_error(errno, "cannot write %s", file->path);
-    }
-  }
+  TN_TRY(tn_file_write_all(file->descriptor, file->path, (tn_str){data, size}));
   file->size += size;
   return NULL;
 }

@@ -93,8 +93,7 @@ tn_status *tn_attr_decode(tn_str encoded, tn_arena *arena, tn_attr *attr);
 /* Decodes the map<string, AttrValue> that is field `number` of a message. */
 tn_status *tn_attrs_decode(tn_str message, uint32_t number, tn_arena *arena, tn_attrs *attrs);
 
-/* A NameAttrList. */
-tn_status *tn_func_ref_decode(tn_str encoded, tn_arena *arena, tn_func_ref *func);
+/* Appends the fields of a NameAttrList. */
 void tn_func_ref_encode(const tn_func_ref *func, tn_bytes *out);
 
 /* Appends the fields of an AttrValue, and the entries of such a map. */

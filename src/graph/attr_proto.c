@@ -179,10 +179,6 @@ tn_status *tn_attrs_decode(tn_str message, uint32_t number, tn_arena *arena, tn_
   return decode_map((decoder){arena, 0}, message, number, attrs);
 }
 
-tn_status *tn_func_ref_decode(tn_str encoded, tn_arena *arena, tn_func_ref *func) {
-  return decode_func((decoder){arena, 0}, encoded, func);
-}
-
 void tn_func_ref_encode(const tn_func_ref *func, tn_bytes *out) {
   tn_write_string(out, FUNC_NAME, func->name);
   tn_attrs_encode(func->attrs, FUNC_ATTR, out);

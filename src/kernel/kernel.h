@@ -20,7 +20,6 @@ typedef struct tn_arguments {
 struct tn_host {
   tn_resources resources;
   int threads;
-  bool is_eager;
   /* Set while a SavedModel is being restored: checkpoint readers may then give stored tensors. */
   bool defers_reads;
 

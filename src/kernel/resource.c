@@ -4,8 +4,7 @@
 
 typedef struct entry {
   tn_object *object;
-  tn_bytes id;         /* The map's key: the class, the container's length, then both names. */
-  tn_resource_key key; /* Points into the id. */
+  tn_bytes id; /* The map's key: the class, the container's length, then both names. */
 } entry;
 
 static void free_entry(entry *named) {
@@ -33,22 +32,18 @@ static entry *new_entry(tn_resource_key key) {
   if (key.container.size == 0) key.container = tn_str_of("localhost"); /* The default's name. */
   tn_bytes_append(&named->id, &key.type, sizeof(tn_class *));
   tn_bytes_append(&named->id, &key.container.size, sizeof key.container.size);
-  size_t names = named->id.size;
   tn_bytes_append_str(&named->id, key.container);
   tn_bytes_append_str(&named->id, key.name);
   if (named->id.failed) {
     free_entry(named);
     return NULL;
   }
-  key.container.data = named->id.data + names;
-  key.name.data = key.container.data + key.container.size;
-  named->key = key;
   return named;
 }
 
-static tn_status *create(tn_resources *resources, entry *named, tn_resource_init *init,
-                         const void *argument) {
-  named->object = tn_object_new(named->key.type);
+static tn_status *create(tn_resources *resources, entry *named, const tn_class *type,
+                         tn_resource_init *init, const void *argument) {
+  named->object = tn_object_new(type);
   if (!named->object) return tn_out_of_memory();
   if (init) TN_TRY(init(named->object, argument));
   return tn_map_put(&resources->by_key, tn_bytes_str(&named->id), named);
@@ -60,21 +55,10 @@ tn_status *tn_resource_obtain(tn_resources *resources, tn_resource_key key, tn_r
   if (!fresh) return tn_out_of_memory();
   pthread_mutex_lock(&resources->lock);
   const entry *found = tn_map_get(&resources->by_key, tn_bytes_str(&fresh->id));
-  tn_status *err = found ? NULL : create(resources, fresh, init, argument);
+  tn_status *err = found ? NULL : create(resources, fresh, key.type, init, argument);
   tn_object *result = err ? NULL : tn_object_retain(found ? found->object : fresh->object);
   pthread_mutex_unlock(&resources->lock);
   if (found || err) free_entry(fresh);
   memcpy(object, &result, sizeof(tn_object *));
   return err;
-}
-
-void tn_resources_visit(tn_resources *resources,
-                        void (*visit)(tn_resource_key key, tn_object *object, void *context),
-                        void *context) {
-  pthread_mutex_lock(&resources->lock);
-  for (size_t i = 0; i < resources->by_key.capacity; i++) {
-    const entry *named = resources->by_key.entries[i].value;
-    if (named) visit(named->key, named->object, context);
-  }
-  pthread_mutex_unlock(&resources->lock);
 }

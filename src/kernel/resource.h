@@ -30,9 +30,4 @@ void tn_resources_destroy(tn_resources *resources);
 tn_status *tn_resource_obtain(tn_resources *resources, tn_resource_key key, tn_resource_init *init,
                               const void *argument, void *object);
 
-/* Calls `visit` on each object, under the table's lock. */
-void tn_resources_visit(tn_resources *resources,
-                        void (*visit)(tn_resource_key key, tn_object *object, void *context),
-                        void *context);
-
 #endif

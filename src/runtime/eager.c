@@ -14,7 +14,6 @@ tn_status *tn_eager_init(tn_eager *eager, const tn_config *config) {
   TN_TRY(tn_graph_new(&tn_inference_hooks, &graph));
   *eager = (tn_eager){0};
   tn_engine_init(&eager->engine, graph, config);
-  eager->engine.host.is_eager = true;
   tn_object_release(graph);
   return NULL;
 }

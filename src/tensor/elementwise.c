@@ -91,10 +91,6 @@ static tn_loop_type binary_type(const tn_binary *function, tn_dtype dtype) {
   return type;
 }
 
-bool tn_unary_serves(const tn_unary *function, tn_dtype dtype) {
-  return unary_type(function, dtype) != TN_LOOP_TYPES;
-}
-
 bool tn_binary_serves(const tn_binary *function, tn_dtype dtype) {
   return binary_type(function, dtype) != TN_LOOP_TYPES;
 }

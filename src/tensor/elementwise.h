@@ -61,7 +61,6 @@ tn_loop_type tn_loop_type_of(tn_dtype dtype);
 /* That type's dtype; for bools, TN_BOOL. */
 tn_dtype tn_working_dtype(tn_dtype dtype);
 
-bool tn_unary_serves(const tn_unary *function, tn_dtype dtype);
 bool tn_binary_serves(const tn_binary *function, tn_dtype dtype);
 
 /* On the calling thread. The function serves `dtype`; the output may be an input. */
