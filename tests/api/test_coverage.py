@@ -27,6 +27,7 @@ def test_every_test_is_run():
 def test_docs_list_the_departures():
     skipped = re.findall(r"TEST\((\w+)\) \{\s*skip_on_reference", code_of("tests/api", "*.c"))
     page = (ROOT / "docs/compatibility.md").read_text()
-    rows = re.findall(r"^\|.*\|(.*)\|$", page.partition("## Departures")[2], re.MULTILINE)
+    section = page.partition("## Departures")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\|.*\|(.*)\|$", section, re.MULTILINE)
     listed = re.findall(r"`([a-z0-9_]+)`", " ".join(rows))
     assert sorted(listed) == sorted(skipped)
