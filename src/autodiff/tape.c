@@ -12,29 +12,19 @@ struct tn_tape {
   tn_map tracked; /* The ids of the watched values, and of all that was made from them. */
   tn_record *records;
   int record_count;
-  tn_object **kept;
-  int kept_count;
 };
-
-/* Takes over the reference. */
-static tn_status *keep(tn_tape *tape, void *object) {
-  if (!tn_arena_make_room(&tape->arena, &tape->kept, tape->kept_count, sizeof(tn_object *))) {
-    tn_object_release(object);
-    return tn_out_of_memory();
-  }
-  tape->kept[tape->kept_count++] = object;
-  return NULL;
-}
 
 /* Handles and lists are small, and their shapes say nothing of their gradients; they are kept
  * whole. */
 static tn_status *hold(tn_tape *tape, const tn_symbol *value, bool is_read, tn_value *held) {
   if (is_read || !value->tensor || !tn_dtype_is_plain(value->dtype)) {
-    *held = tn_object_retain((tn_symbol *)value);
-  } else {
-    TN_TRY(tn_symbol_outline(value, held));
+    *held = (tn_symbol *)value;
+    return tn_arena_keep(&tape->arena, *held);
   }
-  return keep(tape, *held);
+  TN_TRY(tn_symbol_outline(value, held));
+  tn_status *err = tn_arena_keep(&tape->arena, *held);
+  tn_object_release(*held);
+  return err;
 }
 
 /* Bit i of `reads` says whether the gradient reads value i; the last bit serves all later ones. */
@@ -113,7 +103,6 @@ void tn_tape_free(tn_tape *tape) {
   tn_observer **link = &tape->builder->observers;
   while (*link != &tape->observer) link = &(*link)->next;
   *link = tape->observer.next;
-  for (int i = 0; i < tape->kept_count; i++) tn_object_release(tape->kept[i]);
   tn_map_free(&tape->tracked);
   tn_arena_free(&tape->arena);
   tn_free(tape);
@@ -139,7 +128,7 @@ bool tn_tapes_track(const tn_builder *builder, tn_values inputs) {
 tn_status *tn_tapes_record(tn_builder *builder, const tn_record *record, tn_object *owner) {
   for (tn_tape *tape = tape_from(builder->observers); tape; tape = tape_from(tape->observer.next)) {
     if (!tracks(tape, record->op.inputs)) continue;
-    TN_TRY(keep(tape, tn_object_retain(owner)));
+    TN_TRY(tn_arena_keep(&tape->arena, owner));
     TN_TRY(add_record(tape, record, ~0U));
   }
   return NULL;

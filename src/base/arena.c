@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/object.h"
 
 enum { GRANULE = 16, FIRST_BLOCK_BYTES = 768, LARGEST_BLOCK_BYTES = 256 << 10 };
 
@@ -99,7 +100,23 @@ char *tn_arena_path(tn_arena *arena, const char *scope, tn_str name) {
   return path;
 }
 
+struct tn_arena_hold {
+  tn_object *object;
+  struct tn_arena_hold *next;
+};
+
+tn_status *tn_arena_keep(tn_arena *arena, void *object) {
+  struct tn_arena_hold *hold = take(arena, sizeof *hold);
+  if (!hold) return tn_out_of_memory();
+  *hold = (struct tn_arena_hold){tn_object_retain(object), arena->holds};
+  arena->holds = hold;
+  return NULL;
+}
+
 void tn_arena_free(tn_arena *arena) {
+  for (struct tn_arena_hold *hold = arena->holds; hold; hold = hold->next) {
+    tn_object_release(hold->object);
+  }
   while (arena->blocks) {
     struct tn_arena_block *block = arena->blocks;
     arena->blocks = block->next;

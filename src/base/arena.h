@@ -9,6 +9,7 @@
 
 typedef struct tn_arena {
   struct tn_arena_block *blocks;
+  struct tn_arena_hold *holds;
   char *next;
   size_t room;
   size_t block_bytes;
@@ -26,6 +27,9 @@ char *tn_arena_path(tn_arena *arena, const char *scope, tn_str name); /* "scope/
 /* Makes room for one more item in an array of `count` that only this function has allocated.
  * `items` is the address of the array's pointer. */
 bool tn_arena_make_room(tn_arena *arena, void *items, int count, size_t item_bytes);
+
+/* Retains a tn_object until the arena is freed. */
+tn_status *tn_arena_keep(tn_arena *arena, void *object);
 
 /* Frees everything; the arena is empty and ready again. */
 void tn_arena_free(tn_arena *arena);

@@ -10,7 +10,6 @@ static void release_constants(tn_node *node) {
 static void destroy_graph(tn_object *object) {
   tn_graph *graph = (tn_graph *)object;
   for (int i = 0; i < graph->node_count; i++) release_constants(graph->nodes[i]);
-  for (int i = 0; i < graph->kept_count; i++) tn_object_release(graph->kept[i]);
   tn_library_free(&graph->library);
   tn_map_free(&graph->by_name);
   tn_arena_free(&graph->arena);
@@ -29,14 +28,6 @@ tn_status *tn_graph_new(const tn_op_hooks *hooks, tn_graph **out) {
   graph->hooks = hooks;
   graph->producer = TN_GRAPH_VERSION;
   graph->revision = 1;
-  return NULL;
-}
-
-tn_status *tn_graph_keep(tn_graph *graph, void *object) {
-  if (!tn_arena_make_room(&graph->arena, &graph->kept, graph->kept_count, sizeof(tn_object *))) {
-    return tn_out_of_memory();
-  }
-  graph->kept[graph->kept_count++] = tn_object_retain(object);
   return NULL;
 }
 
@@ -101,6 +92,11 @@ tn_status *tn_prefix_frame(const char *prefix, tn_attrs *attrs, tn_arena *arena)
 bool tn_node_is_call(const tn_node *node) {
   return node->function || tn_node_is(node, "StatefulPartitionedCall") ||
          tn_node_is(node, "PartitionedCall");
+}
+
+tn_func_ref tn_node_callee(const tn_node *call) {
+  if (!call->function) return *tn_attr_func(call->attrs, "f");
+  return (tn_func_ref){call->signature->name, call->attrs};
 }
 
 tn_status *tn_node_error(tn_status *failure, const char *name, const char *op_name) {
@@ -274,7 +270,7 @@ static tn_status *build_node(tn_node *node, const tn_node_spec *spec) {
     return tn_invalid("a name has only letters, digits, '.' and '_', and '/', '-' or '>' inside");
   }
   if (tn_graph_find(graph, name)) return tn_invalid("the graph already has a node of this name");
-  if (node->function) TN_TRY(tn_graph_keep(graph, (void *)node->function));
+  if (node->function) TN_TRY(tn_arena_keep(&graph->arena, (void *)node->function));
   TN_TRY(make_ports(node));
   TN_TRY(connect_node(node, spec));
   TN_TRY(tn_node_infer(node));

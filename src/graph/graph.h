@@ -85,15 +85,10 @@ struct tn_graph {
   tn_str other_fields;
 
   struct tn_loop *loop; /* Of the condition of a loop that is being built: that loop. */
-  tn_object **kept;     /* Released with the graph. */
-  int kept_count;
 };
 
 /* Release it by tn_object_release. */
 tn_status *tn_graph_new(const tn_op_hooks *hooks, tn_graph **out);
-
-/* Retains an object for as long as the graph lasts. */
-tn_status *tn_graph_keep(tn_graph *graph, void *object);
 
 tn_node *tn_graph_find(const tn_graph *graph, tn_str name);
 
@@ -176,6 +171,7 @@ void tn_graph_forget_constants(tn_graph *graph);
 
 /* Whether it is a function, or an op that just calls one. */
 bool tn_node_is_call(const tn_node *node);
+tn_func_ref tn_node_callee(const tn_node *call);
 
 /* Runs the node's shape function. */
 tn_status *tn_node_infer(tn_node *node);

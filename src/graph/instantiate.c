@@ -209,7 +209,7 @@ static tn_status *find_control_results(instantiation *in) {
 }
 
 static tn_status *build(instantiation *in, tn_attrs attrs, tn_map *result_entries) {
-  TN_TRY(tn_graph_keep(in->body->graph, (void *)in->function));
+  TN_TRY(tn_arena_keep(&in->body->graph->arena, (void *)in->function));
   TN_TRY(tn_attrs_copy(attrs, in->arena, &in->attrs));
   TN_TRY(tn_signature_complete(&in->function->signature, &in->attrs, in->arena));
   TN_TRY(add_arguments(in));
@@ -245,8 +245,7 @@ tn_status *tn_call_infer(tn_node *call) {
   enum { MAX_DEPTH = 12 }; /* Deeper calls, as in a recursion, are left with unknown shapes. */
   const tn_graph *graph = call->graph;
   const tn_library *library = graph->outer_library ? graph->outer_library : &graph->library;
-  tn_func_ref called = {call->signature->name, call->attrs};
-  if (!call->function) called = *tn_attr_func(call->attrs, "f");
+  tn_func_ref called = tn_node_callee(call);
   const tn_function *function = tn_library_find(library, tn_str_of(called.name));
   if (!function || graph->call_depth == MAX_DEPTH ||
       tn_attr_bool(function->attrs, "_disable_call_shape_inference") ||

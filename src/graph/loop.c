@@ -157,7 +157,7 @@ static tn_status *build(loop_builder *b, const char *name) {
   TN_TRY(tn_graph_unique_scope(loop->parent, &b->name));
   TN_TRY(add_head(b));
   TN_TRY(add_tail(b));
-  return tn_graph_keep(loop->parent, loop);
+  return tn_arena_keep(&loop->parent->arena, loop);
 }
 
 tn_status *tn_loop_build(tn_loop *loop, const char *name) {

@@ -162,7 +162,7 @@ static tn_status *find_body(builder *b, tn_func_ref called, const tn_body **out)
   tn_str key = {tn_arena_string(&ir->arena, tn_bytes_str(&b->key)), b->key.size};
   if (!body || !key.data) return tn_out_of_memory();
   tn_status *err = tn_function_instantiate(function, called.attrs, b->library, NULL, body);
-  if (!err) err = tn_plan_keep(ir->plan, body->graph);
+  if (!err) err = tn_arena_keep(&ir->plan->arena, body->graph);
   tn_object_release(body->graph);
   *out = body;
   return err ? err : tn_map_put(&b->bodies, key, body);
@@ -243,9 +243,8 @@ static tn_status *inline_call(builder *b, const scope *outer, const tn_node *nod
     return tn_invalid("functions call each other more than %d deep", MAX_INLINE_DEPTH);
   }
   tn_ir_node *call = outer->copies[node->id];
-  tn_func_ref called = {node->signature->name, node->attrs};
   const tn_body *body;
-  TN_TRY(find_body(b, node->function ? called : *tn_attr_func(node->attrs, "f"), &body));
+  TN_TRY(find_body(b, tn_node_callee(node), &body));
   TN_TRY(check_call(node, body));
 
   scope *inner;
@@ -285,10 +284,10 @@ static tn_status *name_edges(tn_plan *plan, const tn_edge *edges, int count, con
 
 static tn_status *add_feeds(builder *b, scope *s, const tn_plan_request *request) {
   tn_ir *ir = b->ir;
-  ir->feeds = tn_arena_array(&ir->arena, (size_t)request->feed_count, sizeof(tn_ir_node *));
+  ir->feeds = tn_arena_array(&ir->arena, (size_t)request->spec.feed_count, sizeof(tn_ir_node *));
   if (!ir->feeds) return tn_out_of_memory();
-  for (; ir->feed_count < request->feed_count; ir->feed_count++) {
-    tn_edge edge = request->feeds[ir->feed_count];
+  for (; ir->feed_count < request->spec.feed_count; ir->feed_count++) {
+    tn_edge edge = request->spec.feeds[ir->feed_count];
     tn_ir_node *feed;
     TN_TRY(tn_ir_new_node(ir, TN_ROLE_FEED, 0, 1, &feed));
     feed->name = edge.node->name;
@@ -297,25 +296,27 @@ static tn_status *add_feeds(builder *b, scope *s, const tn_plan_request *request
     ir->feeds[ir->feed_count] = feed;
     TN_TRY(bind(b, s, edge, feed));
   }
-  return name_edges(ir->plan, request->feeds, request->feed_count, &ir->plan->feed_names);
+  return name_edges(ir->plan, request->spec.feeds, request->spec.feed_count, &ir->plan->feed_names);
 }
 
 static tn_status *add_sink(builder *b, scope *s, const tn_plan_request *request) {
   tn_ir *ir = b->ir;
-  TN_TRY(tn_ir_new_node(ir, TN_ROLE_SINK, request->fetch_count, 0, &ir->sink));
-  tn_dtype *dtypes = tn_arena_array(&ir->plan->arena, (size_t)request->fetch_count, sizeof *dtypes);
+  TN_TRY(tn_ir_new_node(ir, TN_ROLE_SINK, request->spec.fetch_count, 0, &ir->sink));
+  tn_dtype *dtypes =
+      tn_arena_array(&ir->plan->arena, (size_t)request->spec.fetch_count, sizeof *dtypes);
   if (!dtypes) return tn_out_of_memory();
   ir->sink->input_dtypes = dtypes;
-  for (int i = 0; i < request->fetch_count; i++) {
-    dtypes[i] = tn_dtype_base(tn_edge_port(request->fetches[i])->dtype);
-    TN_TRY(copy_edge(b, s, request->fetches[i], &ir->sink->inputs[i]));
+  for (int i = 0; i < request->spec.fetch_count; i++) {
+    dtypes[i] = tn_dtype_base(tn_edge_port(request->spec.fetches[i])->dtype);
+    TN_TRY(copy_edge(b, s, request->spec.fetches[i], &ir->sink->inputs[i]));
   }
-  for (int i = 0; i < request->target_count; i++) {
-    TN_TRY(run_after(b, s, ir->sink, request->targets[i]));
+  for (int i = 0; i < request->spec.target_count; i++) {
+    TN_TRY(run_after(b, s, ir->sink, request->spec.targets[i]));
   }
-  if (request->runs_effects && request->target_count == 0)
+  if (request->runs_effects && request->spec.target_count == 0)
     TN_TRY(run_after_effects(b, s, ir->sink));
-  return name_edges(ir->plan, request->fetches, request->fetch_count, &ir->plan->fetch_names);
+  return name_edges(ir->plan, request->spec.fetches, request->spec.fetch_count,
+                    &ir->plan->fetch_names);
 }
 
 static tn_status *build(builder *b, const tn_plan_request *request) {

@@ -74,12 +74,11 @@ static tn_status *list_waits(const emitter *e, const tn_ir_node *node, tn_step *
   return NULL;
 }
 
-static tn_status *add_watch(tn_plan *plan, const tn_ir_node *node, tn_step *step) {
+static tn_status *add_watch(tn_plan *plan, const tn_ir_node *node, const tn_step *step) {
   if (!tn_arena_make_room(&plan->arena, &plan->watches, plan->watch_count, sizeof(tn_watch))) {
     return tn_out_of_memory();
   }
-  step->partner = plan->watch_count++;
-  plan->watches[step->partner] =
+  plan->watches[plan->watch_count++] =
       (tn_watch){node->variable, node->feed, node->outputs[0].dtype, step->first_output};
   return NULL;
 }

@@ -1,18 +1,9 @@
 #include "base/alloc.h"
 #include "plan/passes.h"
 
-tn_status *tn_plan_keep(tn_plan *plan, void *object) {
-  if (!tn_arena_make_room(&plan->arena, &plan->kept, plan->kept_count, sizeof(tn_object *))) {
-    return tn_out_of_memory();
-  }
-  plan->kept[plan->kept_count++] = tn_object_retain(object);
-  return NULL;
-}
-
 void tn_plan_free(tn_plan *plan) {
   if (!plan) return;
   for (int i = 0; i < plan->step_count; i++) tn_kernel_release(&plan->steps[i].kernel);
-  for (int i = 0; i < plan->kept_count; i++) tn_object_release(plan->kept[i]);
   tn_arena_free(&plan->arena);
   tn_free(plan);
 }

@@ -14,7 +14,7 @@ typedef struct tn_step {
   int first_output; /* The outputs' slots are consecutive. */
   int token;        /* The slot to fill if the step was live, or -1. */
   int release_count;
-  int partner; /* Of a loop's first or last step: the other one. Of a read: its watch. */
+  int partner; /* Of a loop's first or last step: the other one. */
   const int *waits;
   const bool *spent;
   const int *releases; /* The slots that nothing needs after this step. */
@@ -32,7 +32,7 @@ typedef struct tn_watch {
 } tn_watch;
 
 typedef struct tn_plan {
-  tn_arena arena;
+  tn_arena arena; /* Also keeps what the steps borrow from. */
   tn_step *steps; /* The prelude, then the rest. */
   int prelude_count;
   int step_count;
@@ -50,20 +50,22 @@ typedef struct tn_plan {
   const char **fetch_names;
   tn_watch *watches;
   int watch_count;
-
-  tn_object **kept; /* What the steps borrow from. */
-  int kept_count;
 } tn_plan;
 
-typedef struct tn_plan_request {
-  tn_graph *graph;   /* Locked by the caller; so is the graph that holds its library. */
-  const char *scope; /* Put before the names of nodes. */
+/* What one run feeds, fetches and runs. */
+typedef struct tn_run_spec {
   const tn_edge *feeds;
   int feed_count;
   const tn_edge *fetches;
   int fetch_count;
   tn_node *const *targets;
   int target_count;
+} tn_run_spec;
+
+typedef struct tn_plan_request {
+  tn_graph *graph;   /* Locked by the caller; so is the graph that holds its library. */
+  const char *scope; /* Put before the names of nodes. */
+  tn_run_spec spec;
   bool runs_effects; /* If there are no targets, the graph's side effects are the targets. */
 
   bool is_plain;   /* No passes, and no prelude but constants. */
@@ -73,8 +75,5 @@ typedef struct tn_plan_request {
 
 tn_status *tn_plan_new(tn_host *host, const tn_plan_request *request, tn_plan **out);
 void tn_plan_free(tn_plan *plan);
-
-/* Retains an object for as long as the plan lasts. */
-tn_status *tn_plan_keep(tn_plan *plan, void *object);
 
 #endif

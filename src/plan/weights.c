@@ -17,7 +17,7 @@ static tn_status *find_variable(tn_ir *ir, tn_ir_node *node) {
   if (!is_handle && !is_ref_variable(node)) return NULL;
   tn_kernel kernel = {node->op, node->name, node->attrs, ir->host, NULL};
   TN_TRY(tn_variable_obtain(&kernel, &node->variable));
-  tn_status *err = tn_plan_keep(ir->plan, node->variable);
+  tn_status *err = tn_arena_keep(&ir->plan->arena, node->variable);
   tn_object_release(node->variable);
   return err;
 }

@@ -58,12 +58,8 @@ static tn_status *build_callee(tn_engine *engine, const tn_function *function, t
   tn_plan_request request = {
       .graph = body->graph,
       .scope = function->signature.name,
-      .feeds = body->arguments,
-      .feed_count = body->argument_count,
-      .fetches = body->results,
-      .fetch_count = body->result_count,
-      .targets = body->control_results,
-      .target_count = body->control_result_count,
+      .spec = {body->arguments, body->argument_count, body->results, body->result_count,
+               body->control_results, body->control_result_count},
       .runs_effects = !is_pruned,
   };
   TN_TRY(tn_program_new(&engine->host, &request, &engine->graph->lock, &callee->program));

@@ -1,6 +1,7 @@
 #include "runtime/saved_model.h"
 
 #include "base/file.h"
+#include "graph/body.h"
 #include "graph/graph_def.h"
 #include "tenon/tenon.h"
 #include "wire/reader.h"
@@ -245,42 +246,33 @@ static tn_status *load_weight(tn_host *host, const tn_node *node) {
   return err;
 }
 
-typedef struct search {
-  bool *is_seen; /* By node id. */
-  const tn_node **stack;
-  int depth;
-} search;
-
-static void reach(search *s, const tn_node *node) {
-  if (!node || s->is_seen[node->id]) return;
-  s->is_seen[node->id] = true;
-  s->stack[s->depth++] = node;
+/* The nodes that the signatures' outputs depend on. */
+static tn_status *find_served_nodes(loader *l, tn_node ***nodes, int *count) {
+  const tn_session *session = l->session;
+  tn_body served = {.graph = session->engine.graph};
+  for (int i = 0; i < session->signature_count; i++) {
+    const TenonSignature *signature = &session->signatures[i];
+    for (int j = 0; j < signature->num_outputs; j++) {
+      TF_Output output = signature->outputs[j].output;
+      if (!output.oper) continue;
+      if (!tn_arena_make_room(&l->arena, &served.results, served.result_count, sizeof(tn_edge))) {
+        return tn_out_of_memory();
+      }
+      served.results[served.result_count++] = (tn_edge){(tn_node *)output.oper, output.index};
+    }
+  }
+  return tn_body_needed_nodes(&served, &l->arena, nodes, count);
 }
 
 /* Reads and verifies the weights that the signatures use; with no signatures, all. The others, such
  * as optimizer state and the second copy that Keras 3 saves, stay on disk until they are asked for.
  */
 static tn_status *load_weights(loader *l) {
-  tn_session *session = l->session;
-  const tn_graph *graph = session->engine.graph;
-  search s = {tn_arena_array(&l->arena, (size_t)graph->node_count, sizeof(bool)),
-              tn_arena_array(&l->arena, (size_t)graph->node_count, sizeof(tn_node *)), 0};
-  if (!s.is_seen || !s.stack) return tn_out_of_memory();
-  for (int i = 0; i < session->signature_count; i++) {
-    const TenonSignature *signature = &session->signatures[i];
-    for (int j = 0; j < signature->num_outputs; j++) {
-      reach(&s, (const tn_node *)signature->outputs[j].output.oper);
-    }
-  }
-  for (int i = 0; session->signature_count == 0 && i < graph->node_count; i++) {
-    reach(&s, graph->nodes[i]);
-  }
-  while (s.depth > 0) {
-    const tn_node *node = s.stack[--s.depth];
-    TN_TRY(load_weight(&session->engine.host, node));
-    for (int i = 0; i < node->input_count; i++) reach(&s, node->inputs[i].node);
-    for (int i = 0; i < node->control_count; i++) reach(&s, node->controls[i]);
-  }
+  tn_engine *engine = &l->session->engine;
+  tn_node **nodes = engine->graph->nodes;
+  int count = engine->graph->node_count;
+  if (l->session->signature_count > 0) TN_TRY(find_served_nodes(l, &nodes, &count));
+  for (int i = 0; i < count; i++) TN_TRY(load_weight(&engine->host, nodes[i]));
   return NULL;
 }
 

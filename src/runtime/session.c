@@ -79,16 +79,7 @@ tn_status *tn_run_spec_check_goal(const tn_run_spec *spec) {
 }
 
 tn_plan_request tn_session_request(const tn_session *session, const tn_run_spec *spec) {
-  return (tn_plan_request){
-      .graph = session->engine.graph,
-      .scope = "",
-      .feeds = spec->feeds,
-      .feed_count = spec->feed_count,
-      .fetches = spec->fetches,
-      .fetch_count = spec->fetch_count,
-      .targets = spec->targets,
-      .target_count = spec->target_count,
-  };
+  return (tn_plan_request){.graph = session->engine.graph, .scope = "", .spec = *spec};
 }
 
 static bool same_edges(const tn_edge *a, const tn_edge *b, int count) {

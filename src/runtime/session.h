@@ -4,16 +4,6 @@
 
 #include "runtime/engine.h"
 
-/* What one run feeds, fetches and runs. */
-typedef struct tn_run_spec {
-  const tn_edge *feeds;
-  int feed_count;
-  const tn_edge *fetches;
-  int fetch_count;
-  tn_node *const *targets;
-  int target_count;
-} tn_run_spec;
-
 typedef struct tn_session {
   tn_engine engine;
   int64_t timeout_ms;

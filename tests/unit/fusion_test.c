@@ -66,7 +66,9 @@ static void assert_plan(tn_edge y, const char *expected) {
   tn_engine engine;
   tn_engine_init(&engine, graph, &(tn_config){.threads = 1});
   const tn_plan_request request = {
-      .graph = graph, .scope = "", .feeds = &x, .feed_count = 1, .fetches = &y, .fetch_count = 1};
+      .graph = graph,
+      .scope = "",
+      .spec = {.feeds = &x, .feed_count = 1, .fetches = &y, .fetch_count = 1}};
   tn_plan *plan;
   assert_null(tn_plan_new(&engine.host, &request, &plan));
   tn_bytes names = {0};
