@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/integer.h"
+#include "base/thread.h"
 
 enum {
   /* Longer than the serial stretches between the loops of one run, so workers stay awake in it. */
@@ -129,17 +129,12 @@ __attribute__((destructor)) static void stop_workers(void) {
   for (int i = 0; i < pool.worker_count; i++) pthread_join(pool.workers[i], NULL);
 }
 
-/* Workers block every signal, so that the host's handlers run on the host's threads. */
 static void start_workers(int wanted) {
-  sigset_t all, previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
   while (pool.worker_count < wanted) {
     share *place = &pool.shares[pool.worker_count + 1];
-    if (pthread_create(&pool.workers[pool.worker_count], NULL, run_worker, place) != 0) break;
+    if (tn_thread_start(&pool.workers[pool.worker_count], run_worker, place) != 0) break;
     pool.worker_count++;
   }
-  pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 static void deal(int threads, int64_t count, int64_t grain) {

@@ -163,9 +163,7 @@ tn_status *tn_call_run(tn_call *c) {
   tn_float_mode outer = tn_flush_begin();
   tn_status *err = c->kernel->op->run(c);
   tn_flush_end(outer);
-  while (run->temporary_count > mark) {
-    tn_tensor_recycle(run->recycler, run->temporaries[--run->temporary_count]);
-  }
+  tn_run_drop_temporaries(run, mark);
   for (int i = 0; !err && i < c->output_count; i++) {
     if (!c->outputs[i]) err = tn_error(TN_INTERNAL, "the kernel did not set output %d", i);
   }

@@ -8,6 +8,7 @@
 typedef struct tn_op tn_op;
 typedef struct tn_call tn_call;
 typedef struct tn_host tn_host;
+typedef struct tn_roster tn_roster; /* See kernel/crew.h. */
 typedef struct tn_callee tn_callee; /* A function made ready to call; the host owns it. */
 
 typedef struct tn_arguments {
@@ -19,6 +20,7 @@ typedef struct tn_arguments {
 /* What a session or an eager context offers to kernels. */
 struct tn_host {
   tn_resources resources;
+  tn_roster *roster;
   int threads;
   /* Set while a SavedModel is being restored: checkpoint readers may then give stored tensors. */
   bool defers_reads;

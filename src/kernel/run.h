@@ -3,6 +3,8 @@
 #ifndef TENON_KERNEL_RUN_H
 #define TENON_KERNEL_RUN_H
 
+#include <pthread.h>
+
 #include "tensor/recycler.h"
 
 /* Zeroed, it is ready, and recycles nothing. */
@@ -19,6 +21,17 @@ typedef struct tn_run {
 
 /* Fails if the run was cancelled or is past its deadline. For loops of unbounded length. */
 tn_status *tn_run_check(const tn_run *run);
+
+/* Waits on a condition that tn_condition_init made, and then checks the run. Cancellation signals
+ * nobody, so this returns after a few milliseconds at the latest: call it in a loop. */
+tn_status *tn_run_wait(const tn_run *run, pthread_cond_t *condition, pthread_mutex_t *lock);
+
+/* Frees the temporaries that were made since there were `mark` of them. */
+static inline void tn_run_drop_temporaries(tn_run *run, size_t mark) {
+  while (run->temporary_count > mark) {
+    tn_tensor_recycle(run->recycler, run->temporaries[--run->temporary_count]);
+  }
+}
 
 void tn_run_destroy(tn_run *run);
 

@@ -16,13 +16,14 @@ static const char *kind_of(const tn_object *object) {
 
 static tn_status *zero_object(tn_call *c, const tn_object *object, tn_object **zero) {
   const tn_variant_methods *methods = methods_of(object);
-  if (!methods) return tn_error(TN_INTERNAL, "a %s has no zero", kind_of(object));
+  if (!methods || !methods->zeros_like)
+    return tn_error(TN_INTERNAL, "a %s has no zero", kind_of(object));
   return methods->zeros_like(c, object, zero);
 }
 
 static tn_status *add_objects(tn_call *c, const tn_object *a, const tn_object *b, tn_object **sum) {
   const tn_variant_methods *methods = methods_of(a);
-  if (!methods || !b || a->type != b->type) {
+  if (!methods || !methods->add || !b || a->type != b->type) {
     return tn_error(TN_INTERNAL, "a %s cannot be added to a %s", kind_of(b), kind_of(a));
   }
   return methods->add(c, a, b, sum);
@@ -84,13 +85,18 @@ tn_status *tn_variant_add_n_run(tn_call *c) {
   return tn_output_share(c, 0, sum);
 }
 
-tn_status *tn_variant_admit(const tn_tensor *item, int *nesting) {
+int tn_variant_nesting(const tn_tensor *item) {
   int deepest = 0;
   for (int64_t i = 0; item->dtype == TN_VARIANT && i < item->count; i++) {
     const tn_object *object = objects_of(item)[i];
     int depth = methods_of(object) ? methods_of(object)->nesting(object) : 0;
     if (depth > deepest) deepest = depth;
   }
+  return deepest;
+}
+
+tn_status *tn_variant_admit(const tn_tensor *item, int *nesting) {
+  int deepest = tn_variant_nesting(item);
   if (deepest >= MAX_NESTING) {
     return tn_invalid("lists and optionals may be nested at most %d deep", MAX_NESTING);
   }

@@ -8,6 +8,7 @@
 extern const tn_op *const tn_array_family[];
 extern const tn_op *const tn_container_family[];
 extern const tn_op *const tn_control_family[];
+extern const tn_op *const tn_data_family[];
 extern const tn_op *const tn_dense_family[];
 extern const tn_op *const tn_image_family[];
 extern const tn_op *const tn_lookup_family[];

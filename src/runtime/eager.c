@@ -13,9 +13,9 @@ tn_status *tn_eager_init(tn_eager *eager, const tn_config *config) {
   tn_graph *graph;
   TN_TRY(tn_graph_new(&tn_inference_hooks, &graph));
   *eager = (tn_eager){0};
-  tn_engine_init(&eager->engine, graph, config);
+  tn_status *err = tn_engine_init(&eager->engine, graph, config);
   tn_object_release(graph);
-  return NULL;
+  return err;
 }
 
 void tn_eager_clear(tn_eager *eager) {

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/integer.h"
 #include "graph/body.h"
+#include "kernel/crew.h"
 #include "ops/registry.h"
 #include "wire/reader.h"
 #include "wire/text.h"
@@ -126,7 +127,7 @@ static tn_status *call_function(tn_call *c, tn_callee *callee, tn_arguments argu
   return err;
 }
 
-void tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config) {
+tn_status *tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config) {
   *engine = (tn_engine){.graph = tn_object_retain(graph)};
   engine->cpu_devices = (int)tn_min(tn_max(config->cpu_devices, 1), TN_MAX_THREADS);
   engine->host.threads = thread_count(config);
@@ -135,6 +136,7 @@ void tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config)
   engine->host.find_gradient = find_gradient;
   engine->host.call_function = call_function;
   tn_resources_init(&engine->host.resources);
+  return tn_roster_new(&engine->host.roster);
 }
 
 typedef struct recycling_run {
@@ -148,6 +150,7 @@ static void free_run(tn_run *run) {
 }
 
 void tn_engine_destroy(tn_engine *engine) {
+  tn_roster_close(engine->host.roster);
   for (tn_run *idle; (idle = tn_spares_take(&engine->runs));) free_run(idle);
   while (engine->all_callees) {
     tn_callee *callee = engine->all_callees;
@@ -156,6 +159,7 @@ void tn_engine_destroy(tn_engine *engine) {
   }
   tn_map_free(&engine->callees);
   tn_resources_destroy(&engine->host.resources);
+  tn_object_release(engine->host.roster);
   tn_object_release(engine->graph);
 }
 

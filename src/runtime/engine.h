@@ -24,7 +24,8 @@ typedef struct tn_engine {
   int cpu_devices; /* How many to list. */
 } tn_engine;
 
-void tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config);
+/* Destroy the engine whether or not this succeeds. */
+tn_status *tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config);
 void tn_engine_destroy(tn_engine *engine);
 
 /* Bracket each run that a caller starts. */

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/integer.h"
+#include "kernel/crew.h"
 #include "runtime/partial.h"
 
 typedef struct tn_cached_program {
@@ -15,10 +16,14 @@ static atomic_uint_fast64_t generation;
 tn_status *tn_session_new(tn_graph *graph, const tn_config *config, tn_session **out) {
   *out = tn_zalloc(sizeof **out);
   if (!*out) return tn_out_of_memory();
-  tn_engine_init(&(*out)->engine, graph, config);
   (*out)->generation = atomic_load(&generation);
   (*out)->timeout_ms = config->timeout_ms;
-  return NULL;
+  tn_status *err = tn_engine_init(&(*out)->engine, graph, config);
+  if (err) {
+    tn_session_free(*out);
+    *out = NULL;
+  }
+  return err;
 }
 
 void tn_session_free(tn_session *session) {
@@ -36,6 +41,7 @@ void tn_session_free(tn_session *session) {
 
 void tn_session_close(tn_session *session) {
   atomic_store(&session->is_closed, true);
+  tn_roster_close(session->engine.host.roster);
 }
 
 void tn_session_close_all(void) {

@@ -26,7 +26,7 @@ typedef struct tn_session {
 tn_status *tn_session_new(tn_graph *graph, const tn_config *config, tn_session **out);
 void tn_session_free(tn_session *session);
 
-/* Refuses further runs, and cancels those that are in loops. */
+/* Refuses further runs, cancels those that loop or wait, and stops the threads of pipelines. */
 void tn_session_close(tn_session *session);
 
 /* Refuses further runs of every session that now exists. */

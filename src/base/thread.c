@@ -1,0 +1,20 @@
+#include "base/thread.h"
+
+#include <signal.h>
+
+int tn_thread_start(pthread_t *thread, void *(*main)(void *), void *argument) {
+  sigset_t all, previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  int failure = pthread_create(thread, NULL, main, argument);
+  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  return failure;
+}
+
+void tn_condition_init(pthread_cond_t *condition) {
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_init(condition, &attributes);
+  pthread_condattr_destroy(&attributes);
+}

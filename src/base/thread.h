@@ -1,0 +1,13 @@
+#ifndef TENON_BASE_THREAD_H
+#define TENON_BASE_THREAD_H
+
+#include <pthread.h>
+
+/* As pthread_create, but the thread blocks every signal, so that the host's handlers run on the
+ * host's threads. Returns 0 or an errno value. */
+int tn_thread_start(pthread_t *thread, void *(*main)(void *), void *argument);
+
+/* Initializes a condition whose timed waits are on tn_now_ns's clock. */
+void tn_condition_init(pthread_cond_t *condition);
+
+#endif

@@ -1,0 +1,73 @@
+#include "base/alloc.h"
+#include "ops/data/dataset.h"
+
+static tn_status *check_host(const tn_call *c, const tn_dataset *dataset) {
+  if (dataset->op->roster == c->kernel->host->roster) return NULL;
+  return tn_invalid("the dataset '%s' belongs to another session or context",
+                    dataset->op->kernel.name);
+}
+
+static tn_status *begin(tn_call *c, tn_iterator *iterator) {
+  const tn_dataset *dataset = iterator->dataset;
+  const tn_dataset_kind *kind = dataset->kind;
+  TN_TRY(check_host(c, dataset));
+  iterator->state = tn_zalloc(kind->iterator_state_size);
+  if (!iterator->state) return tn_out_of_memory();
+  if (dataset->input) {
+    TN_TRY(tn_element_new(dataset->input->width, &iterator->pulled));
+    if (!kind->opens_its_input) TN_TRY(tn_iterator_restart_input(c, iterator));
+  }
+  return kind->open ? kind->open(c, iterator) : NULL;
+}
+
+tn_status *tn_iterator_open(tn_call *c, tn_dataset *dataset, tn_iterator **out) {
+  *out = NULL;
+  tn_iterator *iterator = tn_zalloc(sizeof *iterator);
+  if (!iterator) return tn_out_of_memory();
+  iterator->dataset = tn_object_retain(dataset);
+  tn_status *err = begin(c, iterator);
+  if (err) {
+    tn_iterator_close(iterator);
+  } else {
+    *out = iterator;
+  }
+  return err;
+}
+
+void tn_iterator_close(tn_iterator *iterator) {
+  if (!iterator) return;
+  if (iterator->state && iterator->dataset->kind->close) iterator->dataset->kind->close(iterator);
+  tn_iterator_close(iterator->input);
+  tn_element_free(&iterator->pulled);
+  tn_free(iterator->state);
+  tn_object_release(iterator->dataset);
+  tn_free(iterator);
+}
+
+tn_status *tn_iterator_next(tn_call *c, tn_iterator *iterator, tn_element element) {
+  const tn_dataset *dataset = iterator->dataset;
+  if (element.count != dataset->width) {
+    return tn_invalid("the elements of '%s' have %d components, but %d are expected",
+                      dataset->op->kernel.name, dataset->width, element.count);
+  }
+  if (iterator->has_ended) return NULL;
+  TN_TRY(check_host(c, dataset));
+  TN_TRY(tn_run_check(c->run));
+
+  size_t mark = c->run->temporary_count;
+  tn_status *err = dataset->kind->next(c, iterator, element);
+  tn_run_drop_temporaries(c->run, mark);
+  tn_element_clear(c->run->recycler, iterator->pulled);
+  if (err) tn_element_clear(c->run->recycler, element);
+  iterator->has_ended = !err && tn_element_is_empty(element);
+  return err;
+}
+
+tn_status *tn_iterator_restart_input(tn_call *c, tn_iterator *iterator) {
+  tn_iterator_close(iterator->input);
+  return tn_iterator_open(c, iterator->dataset->input, &iterator->input);
+}
+
+tn_status *tn_iterator_forward(tn_call *c, tn_iterator *iterator, tn_element element) {
+  return tn_iterator_next(c, iterator->input, element);
+}

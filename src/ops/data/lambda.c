@@ -1,0 +1,39 @@
+#include "base/alloc.h"
+#include "ops/data/dataset.h"
+
+tn_lambda tn_dataset_lambda(const tn_dataset *dataset, const char *function_attr,
+                            const char *captured_argument) {
+  const tn_attr *attr = tn_attr_find(dataset->attrs, function_attr);
+  return (tn_lambda){dataset->op->callees[attr - dataset->attrs.items],
+                     tn_dataset_argument(dataset, captured_argument)};
+}
+
+static tn_status *call(tn_call *c, const tn_lambda *lambda, tn_element arguments, bool consumes,
+                       tn_element results) {
+  enum { USUAL_MOST = 16 };
+  tn_tensor *usual[USUAL_MOST];
+  int captured = lambda->captured.count, count = arguments.count + captured;
+  tn_tensor **all = count <= USUAL_MOST ? usual : tn_zalloc_array((size_t)count, sizeof *usual);
+  if (!all) {
+    if (consumes) tn_element_clear(c->run->recycler, arguments);
+    return tn_out_of_memory();
+  }
+  (consumes ? tn_element_move : tn_element_share)(arguments, (tn_element){all, arguments.count});
+  tn_element_share(lambda->captured, (tn_element){all + arguments.count, captured});
+
+  tn_status *err = c->kernel->host->call_function(
+      c, lambda->callee, (tn_arguments){all, count, true}, results.items, results.count);
+  tn_element_clear(c->run->recycler, (tn_element){all, count});
+  if (all != usual) tn_free(all);
+  return err;
+}
+
+tn_status *tn_lambda_call(tn_call *c, const tn_lambda *lambda, tn_element arguments,
+                          tn_element results) {
+  return call(c, lambda, arguments, false, results);
+}
+
+tn_status *tn_lambda_consume(tn_call *c, const tn_lambda *lambda, tn_element arguments,
+                             tn_element results) {
+  return call(c, lambda, arguments, true, results);
+}

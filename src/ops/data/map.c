@@ -1,0 +1,85 @@
+/* MapDataset, its parallel versions, and PrefetchDataset. */
+#include <inttypes.h>
+
+#include "ops/data/lookahead.h"
+
+typedef struct map {
+  tn_lambda function;
+  int64_t parallelism;
+  bool keeps_cardinality;
+} map;
+
+static tn_status *map_init(tn_call *c, tn_dataset *dataset) {
+  (void)c;
+  map *m = dataset->state;
+  m->function = tn_dataset_lambda(dataset, "f", "other_arguments");
+  m->keeps_cardinality = tn_attr_bool(dataset->attrs, "preserve_cardinality");
+  if (m->keeps_cardinality) dataset->cardinality = dataset->input->cardinality;
+  if (tn_dataset_argument(dataset, "num_parallel_calls").count == 0) return NULL;
+  TN_TRY(tn_dataset_int(dataset, "num_parallel_calls", &m->parallelism));
+  if (m->parallelism > 0 || m->parallelism == TN_AUTOTUNE) return NULL;
+  return tn_invalid("num_parallel_calls must be positive or -1, but is %" PRId64, m->parallelism);
+}
+
+static tn_status *apply_function(tn_call *c, const tn_dataset *dataset, tn_element input,
+                                 tn_element result) {
+  const map *m = dataset->state;
+  return tn_lambda_consume(c, &m->function, input, result);
+}
+
+static tn_status *map_open(tn_call *c, tn_iterator *iterator) {
+  (void)c;
+  const map *m = iterator->dataset->state;
+  bool is_ordered = tn_dataset_is_deterministic(iterator->dataset);
+  return tn_lookahead_open(
+      iterator, (tn_lookahead_options){apply_function, m->parallelism, m->parallelism, is_ordered});
+}
+
+/* A function may end the sequence by running out of range, unless its length was promised. */
+static tn_status *map_next(tn_call *c, tn_iterator *iterator, tn_element element) {
+  const map *m = iterator->dataset->state;
+  tn_status *err = tn_lookahead_next(c, iterator, element);
+  if (!err || err->code != TN_OUT_OF_RANGE) return err;
+  if (m->keeps_cardinality) return tn_recode(err, TN_INVALID_ARGUMENT);
+  tn_status_free(err);
+  return NULL;
+}
+
+static const tn_dataset_kind map_kind = {
+    .dataset_state_size = sizeof(map),
+    .init = map_init,
+    .iterator_state_size = sizeof(tn_lookahead *),
+    .open = map_open,
+    .next = map_next,
+    .close = tn_lookahead_close,
+};
+
+static tn_status *prefetch_init(tn_call *c, tn_dataset *dataset) {
+  int64_t *capacity = dataset->state;
+  TN_TRY(tn_dataset_int(dataset, "buffer_size", capacity));
+  if (*capacity >= TN_AUTOTUNE) return tn_dataset_like_input(c, dataset);
+  return tn_invalid("buffer_size must be at least 0, or -1, but is %" PRId64, *capacity);
+}
+
+static tn_status *prefetch_open(tn_call *c, tn_iterator *iterator) {
+  (void)c;
+  int64_t capacity = *(const int64_t *)iterator->dataset->state;
+  return tn_lookahead_open(iterator, (tn_lookahead_options){NULL, capacity != 0, capacity, true});
+}
+
+static const tn_dataset_kind prefetch_kind = {
+    .dataset_state_size = sizeof(int64_t),
+    .init = prefetch_init,
+    .iterator_state_size = sizeof(tn_lookahead *),
+    .open = prefetch_open,
+    .next = tn_lookahead_next,
+    .close = tn_lookahead_close,
+};
+
+const tn_op tn_map_dataset_ops[] = {
+    TN_DATASET_OP("MapDataset", &map_kind),
+    TN_DATASET_OP("ParallelMapDataset", &map_kind),
+    TN_DATASET_OP("ParallelMapDatasetV2", &map_kind),
+    TN_DATASET_OP("PrefetchDataset", &prefetch_kind),
+    {0},
+};
