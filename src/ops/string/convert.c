@@ -5,13 +5,9 @@
 
 #include "base/alloc.h"
 
-static bool is_space(char c) {
-  return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static tn_str trimmed(tn_str text) {
-  while (text.size && is_space(text.data[text.size - 1])) text.size--;
-  while (text.size && is_space(text.data[0])) text = (tn_str){text.data + 1, text.size - 1};
+tn_str tn_trimmed(tn_str text) {
+  while (text.size && tn_is_space(text.data[text.size - 1])) text.size--;
+  while (text.size && tn_is_space(text.data[0])) text = (tn_str){text.data + 1, text.size - 1};
   return text;
 }
 
@@ -55,7 +51,7 @@ static tn_status *parse_real(tn_str text, tn_dtype dtype, void *value, bool *val
 }
 
 tn_status *tn_parse_element(tn_str text, tn_tensor *into, int64_t index) {
-  tn_str number = trimmed(text);
+  tn_str number = tn_trimmed(text);
   bool valid = false;
   int64_t integer;
   if (number.size && (into->dtype == TN_FLOAT || into->dtype == TN_DOUBLE)) {
@@ -91,4 +87,32 @@ tn_status *tn_output_bytes(tn_call *c, int index, tn_bytes *text) {
   if (!err) err = tn_string_set(output->data, tn_bytes_str(text));
   tn_bytes_free(text);
   return err;
+}
+
+tn_status *tn_output_edited(tn_call *c, tn_string_edit *edit, const void *context) {
+  const tn_tensor *input = tn_input(c, 0);
+  tn_tensor *output;
+  TN_TRY(tn_output(c, 0, TN_STRING, &input->shape, &output));
+  tn_bytes text = {0};
+  tn_status *err = NULL;
+  for (int64_t at = 0; !err && at < input->count; at++) {
+    text.size = 0;
+    err = edit(context, tn_tensor_str(input, at), &text);
+    if (!err) err = tn_bytes_check(&text);
+    if (!err) err = tn_string_set(tn_tensor_at(output, at), tn_bytes_str(&text));
+  }
+  tn_bytes_free(&text);
+  return err;
+}
+
+tn_status *tn_join(const tn_str *parts, int64_t count, tn_str separator, tn_string *result) {
+  size_t size = 0;
+  for (int64_t i = 0; i < count; i++) size += parts[i].size + (i ? separator.size : 0);
+  char *text;
+  TN_TRY(tn_string_allocate(result, size, &text));
+  for (int64_t i = 0; i < count; i++) {
+    if (i && separator.size) text = mempcpy(text, separator.data, separator.size);
+    text = mempcpy(text, parts[i].data, parts[i].size);
+  }
+  return NULL;
 }

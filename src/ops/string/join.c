@@ -1,18 +1,7 @@
 /* Joining strings, and measuring them. */
 #include "base/utf8.h"
-#include "kernel/op.h"
-
-static tn_status *join(const tn_str *parts, int64_t count, tn_str separator, tn_string *result) {
-  size_t size = 0;
-  for (int64_t i = 0; i < count; i++) size += parts[i].size + (i ? separator.size : 0);
-  char *text;
-  TN_TRY(tn_string_allocate(result, size, &text));
-  for (int64_t i = 0; i < count; i++) {
-    if (i && separator.size) text = mempcpy(text, separator.data, separator.size);
-    text = mempcpy(text, parts[i].data, parts[i].size);
-  }
-  return NULL;
-}
+#include "ops/math/segment.h"
+#include "ops/string/convert.h"
 
 static tn_status *string_join_shape(tn_infer *c) {
   tn_shape shape = tn_unknown_shape;
@@ -44,7 +33,7 @@ static tn_status *string_join_run(tn_call *c) {
       const tn_tensor *input = tn_input(c, i);
       parts[i] = tn_tensor_str(input, input->shape.rank ? at : 0);
     }
-    TN_TRY(join(parts, c->input_count, separator, tn_tensor_at(output, at)));
+    TN_TRY(tn_join(parts, c->input_count, separator, tn_tensor_at(output, at)));
   }
   return NULL;
 }
@@ -126,7 +115,68 @@ static tn_status *reduce_join_run(tn_call *c) {
   for (int64_t at = 0; at < output->count; at++) {
     int64_t first = offset_along(&plan.kept, &input->shape, at);
     for (int64_t i = 0; i < count; i++) parts[i] = tn_tensor_str(input, first + offsets[i]);
-    TN_TRY(join(parts, count, separator, tn_tensor_at(output, at)));
+    TN_TRY(tn_join(parts, count, separator, tn_tensor_at(output, at)));
+  }
+  return NULL;
+}
+
+static tn_status *joined_segments_shape(int64_t count, const tn_shape *data, const tn_shape *ids,
+                                        tn_shape *shape) {
+  TN_TRY(tn_segments_shape(count, data, ids->rank, shape));
+  if (shape->rank == TN_UNKNOWN_RANK) return NULL;
+  tn_shape rows = *data;
+  rows.rank = ids->rank;
+  return tn_shape_merge(&rows, ids);
+}
+
+static tn_status *segment_join_shape(tn_infer *c) {
+  int64_t count;
+  tn_shape shape;
+  TN_TRY(tn_infer_count(c, 2, "num_segments", &count));
+  TN_TRY(joined_segments_shape(count, tn_infer_input(c, 0), tn_infer_input(c, 1), &shape));
+  return tn_infer_set(c, 0, &shape);
+}
+
+/* A segment's rows, in order: first[segment], then next[row], until -1. */
+typedef struct row_chains {
+  int64_t *first, *next;
+} row_chains;
+
+static tn_status *chain_rows(tn_call *c, int64_t segment_count, row_chains *chains) {
+  const int64_t *ids, count = tn_input(c, 1)->count;
+  TN_TRY(tn_input_ids(c, 1, &ids));
+  TN_TRY(tn_check_ids("segment_ids", ids, count, 0, segment_count));
+  TN_TRY(tn_scratch(c, segment_count, sizeof *chains->first, &chains->first));
+  TN_TRY(tn_scratch(c, count, sizeof *chains->next, &chains->next));
+  for (int64_t segment = 0; segment < segment_count; segment++) chains->first[segment] = -1;
+  for (int64_t row = count - 1; row >= 0; row--) {
+    chains->next[row] = chains->first[ids[row]];
+    chains->first[ids[row]] = row;
+  }
+  return NULL;
+}
+
+static tn_status *segment_join_run(tn_call *c) {
+  const tn_tensor *input = tn_input(c, 0), *ids = tn_input(c, 1);
+  int64_t segment_count;
+  tn_shape shape;
+  tn_tensor *output;
+  row_chains chains;
+  tn_str *parts, separator = tn_attr_string(tn_call_attrs(c), "separator");
+  TN_TRY(tn_input_count(c, 2, "num_segments", &segment_count));
+  tn_status *err = joined_segments_shape(segment_count, &input->shape, &ids->shape, &shape);
+  if (err) return ids->shape.rank > input->shape.rank ? tn_recode(err, TN_OUT_OF_RANGE) : err;
+  TN_TRY(tn_output(c, 0, TN_STRING, &shape, &output));
+  TN_TRY(chain_rows(c, segment_count, &chains));
+  TN_TRY(tn_scratch(c, ids->count, sizeof *parts, &parts));
+  int64_t width = tn_shape_product(&shape, 1, shape.rank);
+  for (int64_t at = 0; at < output->count; at++) {
+    int64_t count = 0;
+    for (int64_t row = chains.first[at / width]; row >= 0; row = chains.next[row]) {
+      parts[count] = tn_tensor_str(input, row * width + at % width);
+      count += count > 0 || parts[0].size > 0; /* TensorFlow drops leading empty strings. */
+    }
+    TN_TRY(tn_join(parts, count, separator, tn_tensor_at(output, at)));
   }
   return NULL;
 }
@@ -156,6 +206,10 @@ const tn_op tn_join_ops[] = {
      .flags = TN_PURE | TN_NO_GRADIENT,
      .shape = reduce_join_shape,
      .run = reduce_join_run},
+    {.name = "UnsortedSegmentJoin",
+     .flags = TN_PURE | TN_NO_GRADIENT,
+     .shape = segment_join_shape,
+     .run = segment_join_run},
     {.name = "StringLength",
      .flags = TN_PURE | TN_NO_GRADIENT,
      .shape = tn_infer_unchanged,
