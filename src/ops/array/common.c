@@ -50,6 +50,19 @@ tn_status *tn_infer_length(const tn_infer *c, int index, int64_t *length) {
   return NULL;
 }
 
+tn_status *tn_infer_like(const tn_infer *c, int index, const tn_shape *pattern, tn_shape *shape) {
+  tn_shape merged = *pattern;
+  TN_TRY(tn_shape_merge(&merged, tn_infer_input(c, index)));
+  if (shape) *shape = merged;
+  return NULL;
+}
+
+tn_status *tn_check_like(const tn_tensor *tensor, const tn_shape *pattern, const char *what) {
+  if (tn_shape_compatible(&tensor->shape, pattern)) return NULL;
+  return tn_invalid("%s must have shape %s, but has %s", what, tn_shape_text(pattern).text,
+                    tn_shape_text(&tensor->shape).text);
+}
+
 tn_status *tn_infer_set_rank(tn_infer *c, int index, int64_t rank) {
   tn_shape shape = tn_unknown_shape;
   TN_TRY(tn_shape_require_rank(&shape, rank));

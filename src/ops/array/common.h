@@ -21,6 +21,13 @@ tn_status *tn_shape_require_rank(tn_shape *shape, int64_t rank);
 /* Fails unless an input may be a vector. */
 tn_status *tn_infer_length(const tn_infer *c, int index, int64_t *length);
 
+/* Fails unless an input may have the shape `pattern`, such as TN_SHAPE(TN_UNKNOWN_DIM, 4). The
+ * optional `shape` gets what the two know together. */
+tn_status *tn_infer_like(const tn_infer *c, int index, const tn_shape *pattern, tn_shape *shape);
+
+/* The same check of a tensor. `what` names it in the message. */
+tn_status *tn_check_like(const tn_tensor *tensor, const tn_shape *pattern, const char *what);
+
 /* Sets an output to so many unknown dimensions; leaves it alone for TN_UNKNOWN_RANK. */
 tn_status *tn_infer_set_rank(tn_infer *c, int index, int64_t rank);
 
