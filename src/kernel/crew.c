@@ -97,14 +97,14 @@ static tn_status *start_members(tn_crew *crew, int count) {
   return NULL;
 }
 
-tn_status *tn_crew_start(tn_crew *crew, int count, tn_crew_task *task, void *context) {
+tn_status *tn_crew_start(const tn_call *c, tn_crew *crew, int count, tn_crew_task *task,
+                         void *context) {
   tn_free(crew->threads);
   crew->threads = tn_zalloc_array((size_t)count, sizeof *crew->threads);
   if (!crew->threads) return tn_out_of_memory();
   crew->task = task;
   crew->context = context;
-  /* Several members fill the CPUs by themselves. */
-  crew->kernel_threads = count > 1 ? 1 : crew->kernel->host->threads;
+  crew->kernel_threads = count < c->threads ? c->threads / count : 1;
   lock_roster(crew->roster);
   tn_status *err = start_members(crew, count);
   pthread_mutex_unlock(&crew->roster->lock);

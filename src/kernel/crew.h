@@ -36,9 +36,10 @@ typedef struct tn_crew {
 /* `kernel` gives the threads their host, and outlives the crew. */
 void tn_crew_init(tn_crew *crew, const tn_kernel *kernel);
 
-/* Starts up to `count` threads, and at least one. Call it without the lock; once it has succeeded,
- * never again. */
-tn_status *tn_crew_start(tn_crew *crew, int count, tn_crew_task *task, void *context);
+/* Starts up to `count` threads, and at least one, whose kernels divide c->threads among them. Call
+ * it without the lock; once it has succeeded, never again. */
+tn_status *tn_crew_start(const tn_call *c, tn_crew *crew, int count, tn_crew_task *task,
+                         void *context);
 
 /* Takes the lock, for a caller from outside the crew. Fails in a forked child, which has the
  * crew's state but not its threads. */

@@ -13,6 +13,7 @@ typedef struct tn_run {
   const atomic_bool *cancelled; /* Optional. */
   int64_t deadline;             /* On tn_now_ns's clock; 0 for none. */
   int call_depth;
+  int threads; /* What a pipeline allows the kernels of its functions; 0 leaves it to the host. */
 
   tn_tensor **temporaries; /* A stack: those of the kernels that are running. */
   size_t temporary_count;

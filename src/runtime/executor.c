@@ -82,7 +82,7 @@ static tn_status *call_kernel(tn_activation *a, tn_run *run, const tn_step *step
       .outputs = a->slots + step->first_output,
       .input_count = step->input_count,
       .output_count = step->output_count,
-      .threads = a->threads,
+      .threads = run->threads ? run->threads : a->threads,
       .run = run,
   };
   return tn_call_run(&call);

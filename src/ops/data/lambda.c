@@ -21,8 +21,11 @@ static tn_status *call(tn_call *c, const tn_lambda *lambda, tn_element arguments
   (consumes ? tn_element_move : tn_element_share)(arguments, (tn_element){all, arguments.count});
   tn_element_share(lambda->captured, (tn_element){all + arguments.count, captured});
 
+  int outer_threads = c->run->threads;
+  c->run->threads = c->threads;
   tn_status *err = c->kernel->host->call_function(
       c, lambda->callee, (tn_arguments){all, count, true}, results.items, results.count);
+  c->run->threads = outer_threads;
   tn_element_clear(c->run->recycler, (tn_element){all, count});
   if (all != usual) tn_free(all);
   return err;

@@ -2,24 +2,23 @@
  * tail, so the ring is in the input's order however long each transformation takes. */
 #include "ops/data/lookahead.h"
 
+#include <inttypes.h>
+
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/integer.h"
 #include "kernel/crew.h"
+#include "ops/data/pace.h"
 
 enum {
-  /* Waking a thread and moving an element between cores costs about half of this. */
-  LEAST_SHARED_NANOSECONDS = 20 * 1000,
   /* A tuned buffer holds this many elements or bytes, but never starves a thread. */
   TUNED_CAPACITY = 64,
   TUNED_BYTES = 16 << 20,
   MAX_CAPACITY = 1 << 16,
 };
 
-typedef enum slot_state { FREE, IN_WORK, READY } slot_state;
-
 typedef struct slot {
-  slot_state state;
+  int64_t position;
+  bool is_ready;
   bool is_end;
   tn_status *failure;
   size_t bytes;
@@ -30,16 +29,16 @@ typedef struct slot {
 struct tn_lookahead {
   tn_iterator *iterator;
   tn_lookahead_options options;
-  int64_t timed_count; /* Of the elements that the consumer made itself. */
-  int64_t usual_nanoseconds;
+  tn_pace pace;
 
   tn_crew crew;
   int thread_count; /* 0 until they are started. */
   slot *slots;
+  slot **ring;
   tn_tensor **tensors;
   int64_t capacity;
 
-  /* The crew's lock guards these, and the states of the slots. */
+  /* Once there are threads, the crew's lock guards these, the ring and the slots' readiness. */
   int64_t head, tail;
   size_t waiting_bytes;
   bool is_reading;
@@ -49,6 +48,14 @@ struct tn_lookahead {
 bool tn_dataset_is_deterministic(const tn_dataset *dataset) {
   return !tn_attr_bool(dataset->attrs, "sloppy") &&
          !tn_str_is(tn_attr_string(dataset->attrs, "deterministic"), "false");
+}
+
+tn_status *tn_dataset_parallelism(const tn_dataset *dataset, int64_t *parallelism) {
+  *parallelism = 0;
+  if (tn_dataset_argument(dataset, "num_parallel_calls").count == 0) return NULL;
+  TN_TRY(tn_dataset_int(dataset, "num_parallel_calls", parallelism));
+  if (*parallelism > 0 || *parallelism == TN_AUTOTUNE) return NULL;
+  return tn_invalid("num_parallel_calls must be positive or -1, but is %" PRId64, *parallelism);
 }
 
 tn_status *tn_lookahead_open(tn_iterator *iterator, tn_lookahead_options options) {
@@ -67,6 +74,7 @@ static void free_ring(tn_lookahead *ahead) {
     tn_element_clear(NULL, ahead->slots[i].result);
   }
   tn_free(ahead->slots);
+  tn_free(ahead->ring);
   tn_free(ahead->tensors);
   ahead->capacity = 0;
 }
@@ -88,25 +96,13 @@ static void read_input(tn_call *c, const tn_lookahead *ahead, slot *s) {
 
 static void transform(tn_call *c, const tn_lookahead *ahead, slot *s) {
   if (!ahead->options.transform || s->failure || s->is_end) return;
-  s->failure = ahead->options.transform(c, ahead->iterator->dataset, s->input, s->result);
+  s->failure = ahead->options.transform(c, ahead->iterator, s->position, s->input, s->result);
   tn_element_clear(c->run->recycler, s->input);
   if (s->failure) tn_element_clear(c->run->recycler, s->result);
 }
 
 static bool was_dropped(const slot *s) {
   return !s->failure && !s->is_end && tn_element_is_empty(s->result);
-}
-
-static size_t element_bytes(tn_element element) {
-  size_t bytes = 0;
-  for (int i = 0; i < element.count && element.items[i]; i++) {
-    const tn_tensor *tensor = element.items[i];
-    bytes += tn_tensor_bytes(tensor);
-    for (int64_t j = 0; tensor->dtype == TN_STRING && j < tensor->count; j++) {
-      bytes += tn_tensor_str(tensor, j).size;
-    }
-  }
-  return bytes;
 }
 
 static bool may_read(const tn_lookahead *ahead) {
@@ -122,8 +118,8 @@ static slot *claim_slot(tn_lookahead *ahead) {
   pthread_mutex_lock(&ahead->crew.lock);
   while (!ahead->has_read_all && !may_read(ahead) && tn_crew_sleep(&ahead->crew)) continue;
   if (!ahead->has_read_all && may_read(ahead)) {
-    claimed = &ahead->slots[ahead->tail++ % ahead->capacity];
-    claimed->state = IN_WORK;
+    claimed = ahead->ring[ahead->tail % ahead->capacity];
+    claimed->position = ahead->tail++;
     ahead->is_reading = true;
   }
   pthread_mutex_unlock(&ahead->crew.lock);
@@ -143,9 +139,9 @@ static bool work(tn_call *c, void *context) {
   pthread_mutex_unlock(&ahead->crew.lock);
 
   transform(c, ahead, s);
-  s->bytes = element_bytes(s->result);
+  s->bytes = ahead->options.capacity == TN_AUTOTUNE ? tn_element_bytes(s->result) : 0;
   pthread_mutex_lock(&ahead->crew.lock);
-  s->state = READY;
+  s->is_ready = true;
   ahead->waiting_bytes += s->bytes;
   pthread_cond_broadcast(&ahead->crew.changed);
   pthread_mutex_unlock(&ahead->crew.lock);
@@ -161,9 +157,11 @@ static tn_status *make_ring(tn_lookahead *ahead, int threads) {
   free_ring(ahead);
   ahead->slots = tn_zalloc_array(capacity, sizeof(slot));
   ahead->tensors = tn_zalloc_array(capacity * slot_width, sizeof(tn_tensor *));
-  if (!ahead->slots || !ahead->tensors) return tn_out_of_memory();
+  ahead->ring = tn_zalloc_array(capacity, sizeof(slot *));
+  if (!ahead->slots || !ahead->tensors || !ahead->ring) return tn_out_of_memory();
   for (size_t i = 0; i < capacity; i++) {
     tn_tensor **tensors = ahead->tensors + i * slot_width;
+    ahead->ring[i] = &ahead->slots[i];
     ahead->slots[i].input = (tn_element){tensors, input_width};
     ahead->slots[i].result = (tn_element){tensors + input_width, width};
   }
@@ -171,20 +169,25 @@ static tn_status *make_ring(tn_lookahead *ahead, int threads) {
   return NULL;
 }
 
-static tn_status *start(tn_lookahead *ahead, int threads) {
+static tn_status *start(const tn_call *c, tn_lookahead *ahead, int threads) {
   TN_TRY(make_ring(ahead, threads));
   ahead->thread_count = threads;
-  tn_status *err = tn_crew_start(&ahead->crew, threads, work, ahead);
+  tn_status *err = tn_crew_start(c, &ahead->crew, threads, work, ahead);
   if (err) ahead->thread_count = 0;
   return err;
 }
 
-/* The end is only taken once everything before it has been. */
-static slot *find_ready(const tn_lookahead *ahead) {
+/* Moves the first slot that may be taken to the head, so that one slow element holds only its own
+ * place. The end is only taken once everything before it has been. */
+static slot *find_ready(tn_lookahead *ahead) {
   int64_t end = ahead->options.is_ordered ? tn_min(ahead->head + 1, ahead->tail) : ahead->tail;
   for (int64_t i = ahead->head; i < end; i++) {
-    slot *s = &ahead->slots[i % ahead->capacity];
-    if (s->state == READY && (!s->is_end || i == ahead->head)) return s;
+    slot *s = ahead->ring[i % ahead->capacity];
+    if (!s->is_ready || (s->is_end && i > ahead->head)) continue;
+    for (int64_t j = i; j > ahead->head; j--) {
+      ahead->ring[j % ahead->capacity] = ahead->ring[(j - 1) % ahead->capacity];
+    }
+    return ahead->ring[ahead->head % ahead->capacity] = s;
   }
   return NULL;
 }
@@ -192,12 +195,10 @@ static slot *find_ready(const tn_lookahead *ahead) {
 static tn_status *take(tn_lookahead *ahead, slot *s, tn_element element) {
   tn_status *failure = s->failure;
   s->failure = NULL;
-  s->state = FREE;
+  s->is_ready = false;
   tn_element_move(s->result, element);
   ahead->waiting_bytes -= s->bytes;
-  while (ahead->head < ahead->tail && ahead->slots[ahead->head % ahead->capacity].state == FREE) {
-    ahead->head++;
-  }
+  ahead->head++;
   pthread_cond_broadcast(&ahead->crew.changed);
   return failure;
 }
@@ -209,43 +210,35 @@ static tn_status *next_from_ring(tn_call *c, tn_lookahead *ahead, tn_element ele
     slot *s = find_ready(ahead);
     has_answer = s && !was_dropped(s);
     err = s ? take(ahead, s, element) : tn_crew_await(&ahead->crew, c->run);
+    if (!err && !has_answer) err = tn_run_check(c->run);
   }
   pthread_mutex_unlock(&ahead->crew.lock);
   return err;
 }
 
-static tn_status *next_in_place(tn_call *c, const tn_lookahead *ahead, tn_element element) {
+static tn_status *next_in_place(tn_call *c, tn_lookahead *ahead, tn_element element) {
   slot s = {.input = ahead->iterator->pulled, .result = element};
+  int64_t began = ahead->options.threads == TN_AUTOTUNE ? tn_pace_begin(&ahead->pace) : 0;
   do {
+    s.position = ahead->tail++;
     read_input(c, ahead, &s);
     transform(c, ahead, &s);
   } while (was_dropped(&s));
+  ahead->head = ahead->tail;
+  tn_pace_end(&ahead->pace, began);
   return s.failure;
-}
-
-/* Keeps a moving average of the cost of elements. The first pays for planning, so it is left out;
- * and one long pause, as when the thread loses its core, is not enough to start threads. */
-static tn_status *next_timed(tn_call *c, tn_lookahead *ahead, tn_element element) {
-  enum { FIRST_SAMPLES = 16, SAMPLE_PERIOD = 16, MEMORY = 4 };
-  int64_t index = ahead->timed_count++;
-  if (index == 0 || (index > FIRST_SAMPLES && index % SAMPLE_PERIOD != 0)) {
-    return next_in_place(c, ahead, element);
-  }
-  int64_t began = tn_now_ns();
-  tn_status *err = next_in_place(c, ahead, element);
-  int64_t took = tn_min(tn_now_ns() - began, (int64_t)(MEMORY - 1) * LEAST_SHARED_NANOSECONDS);
-  ahead->usual_nanoseconds += (took - ahead->usual_nanoseconds) / MEMORY;
-  return err;
 }
 
 tn_status *tn_lookahead_next(tn_call *c, tn_iterator *iterator, tn_element element) {
   tn_lookahead *ahead = *(tn_lookahead **)iterator->state;
-  int64_t threads = ahead->options.threads;
-  if (threads == TN_AUTOTUNE) {
-    if (ahead->usual_nanoseconds < LEAST_SHARED_NANOSECONDS) return next_timed(c, ahead, element);
-    threads = c->kernel->host->threads > 1 ? c->kernel->host->threads : 0;
+  if (!ahead->thread_count) {
+    int threads = tn_pace_threads(&ahead->pace, c, ahead->options.threads);
+    if (threads == 0) return next_in_place(c, ahead, element);
+    TN_TRY(start(c, ahead, threads));
   }
-  if (threads == 0) return next_in_place(c, ahead, element);
-  if (!ahead->thread_count) TN_TRY(start(ahead, (int)tn_min(threads, TN_MAX_THREADS)));
   return next_from_ring(c, ahead, element);
+}
+
+int64_t tn_lookahead_position(const tn_iterator *iterator) {
+  return (*(tn_lookahead *const *)iterator->state)->head;
 }

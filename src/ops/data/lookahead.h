@@ -6,9 +6,9 @@
 #include "ops/data/dataset.h"
 
 /* Fills an empty `result`, or leaves it empty to drop the element. It may empty `input`. Threads
- * call it at once. */
-typedef tn_status *tn_transform(tn_call *c, const tn_dataset *dataset, tn_element input,
-                                tn_element result);
+ * call it at once. `position` counts the elements and the failures that the input gave before. */
+typedef tn_status *tn_transform(tn_call *c, const tn_iterator *iterator, int64_t position,
+                                tn_element input, tn_element result);
 
 typedef struct tn_lookahead_options {
   tn_transform *transform; /* Optional. */
@@ -22,12 +22,18 @@ typedef struct tn_lookahead_options {
 /* Whether the op's `deterministic` or `sloppy` attr leaves the order as it is. */
 bool tn_dataset_is_deterministic(const tn_dataset *dataset);
 
-/* These make up a kind whose iterator state is one tn_lookahead pointer. Threads start with the
- * first element. */
+/* Reads the `num_parallel_calls` input, if this version of the op has one; otherwise gives 0. */
+tn_status *tn_dataset_parallelism(const tn_dataset *dataset, int64_t *parallelism);
+
+/* These make up a kind whose iterator state starts with a tn_lookahead pointer. Threads start with
+ * the first element. */
 typedef struct tn_lookahead tn_lookahead;
 
 tn_status *tn_lookahead_open(tn_iterator *iterator, tn_lookahead_options options);
 tn_status *tn_lookahead_next(tn_call *c, tn_iterator *iterator, tn_element element);
 void tn_lookahead_close(tn_iterator *iterator);
+
+/* How many positions the consumer has passed. A wait that was given up passes none. */
+int64_t tn_lookahead_position(const tn_iterator *iterator);
 
 #endif

@@ -15,15 +15,13 @@ static tn_status *map_init(tn_call *c, tn_dataset *dataset) {
   m->function = tn_dataset_lambda(dataset, "f", "other_arguments");
   m->keeps_cardinality = tn_attr_bool(dataset->attrs, "preserve_cardinality");
   if (m->keeps_cardinality) dataset->cardinality = dataset->input->cardinality;
-  if (tn_dataset_argument(dataset, "num_parallel_calls").count == 0) return NULL;
-  TN_TRY(tn_dataset_int(dataset, "num_parallel_calls", &m->parallelism));
-  if (m->parallelism > 0 || m->parallelism == TN_AUTOTUNE) return NULL;
-  return tn_invalid("num_parallel_calls must be positive or -1, but is %" PRId64, m->parallelism);
+  return tn_dataset_parallelism(dataset, &m->parallelism);
 }
 
-static tn_status *apply_function(tn_call *c, const tn_dataset *dataset, tn_element input,
-                                 tn_element result) {
-  const map *m = dataset->state;
+static tn_status *apply_function(tn_call *c, const tn_iterator *iterator, int64_t position,
+                                 tn_element input, tn_element result) {
+  (void)position;
+  const map *m = iterator->dataset->state;
   return tn_lambda_consume(c, &m->function, input, result);
 }
 
