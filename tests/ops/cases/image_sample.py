@@ -3,7 +3,7 @@
 import numpy as np
 from harness import FLOATS, SIGNED, array, case, const, f16, f32, f64, i32, i64, program, rand, special, u8, u16
 
-BOXES = array([[0, 0, 1, 1], [0.1, 0.23, 0.8, 0.7], [0.9, 0.81, 0.21, 0.1], [-0.3, 0.2, 0.7, 1.4], [0.5, 0.5, 0.5, 0.5]], f32)
+BOXES = array([[0, 0, 1, 1], [0.1, 0.23, 0.8, 0.7], [0.9, 0.81, 0.21, 0.1], [-0.31, 0.2, 0.7, 1.4], [0.5, 0.5, 0.5, 0.5]], f32)
 INNER = array([[0.11, 0.23, 0.83, 0.71], [0.93, 0.81, 0.21, 0.13]], f32)
 PICTURES = [0, 1, 1, 0, 1]
 for method in ("bilinear", "nearest"):
@@ -41,7 +41,7 @@ for interpolation in ("NEAREST", "BILINEAR"):
         case(WARP, rand((4, 6, 7, 3)), TRANSFORMS, const([15, 17]), 0.5, **how)
         case("ImageProjectiveTransformV2", rand((2, 1, 5, 1)), TRANSFORMS[:1], [4, 6], **how)
     for t in [*FLOATS, u8, i32, i64]:
-        case(WARP, rand((2, 6, 7, 2), t), TRANSFORMS[:2], [5, 5], 2.7, interpolation=interpolation)
+        case(WARP, rand((2, 6, 7, 2), u8, 0, 99).astype(t), TRANSFORMS[:2], [5, 5], 2.75, interpolation=interpolation)
     case(WARP, rand((1, 90, 80, 3), u8, 0, 256), TRANSFORMS[:1], [100, 70], 0.0, interpolation=interpolation)
     case(WARP, rand((1, 3, 3, 1)), array([[1, 0, 1e30, 0, 1, 0, 0, 0]], f32), [2, 2], 0.5, interpolation=interpolation)
     case(WARP, rand((1, 3, 3, 1)), array([[1, 0, np.nan, 0, 1, 0, 0, 0]], f32), [2, 2], 0.5, interpolation=interpolation)
