@@ -117,7 +117,7 @@ static tn_status *call_function(tn_call *c, tn_callee *callee, tn_arguments argu
     return tn_invalid("its function maps %d values to %d, but must map %d to %d",
                       body->argument_count, body->result_count, arguments.count, result_count);
   }
-  if (c->run->call_depth == MAX_CALL_DEPTH) {
+  if (c->run->call_depth >= MAX_CALL_DEPTH) {
     return tn_error(TN_RESOURCE_EXHAUSTED, "functions call each other more than %d deep",
                     MAX_CALL_DEPTH);
   }

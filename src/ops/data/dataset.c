@@ -1,5 +1,7 @@
 #include "ops/data/dataset.h"
 
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "base/integer.h"
 #include "kernel/variant.h"
@@ -36,6 +38,16 @@ tn_status *tn_dataset_op_prepare(tn_kernel *kernel) {
 
 void tn_dataset_op_release(void *state) {
   tn_object_release(*(tn_dataset_op **)state);
+}
+
+tn_status *tn_infer_element(tn_infer *c) {
+  const tn_attr *shapes = tn_attr_list(c->attrs, "output_shapes");
+  TN_TRY(tn_infer_check_rank(c, 0, 0, 0));
+  if (shapes->count != c->output_count) {
+    return tn_invalid("it has %d outputs, but %d output_shapes", c->output_count, shapes->count);
+  }
+  for (int i = 0; i < shapes->count; i++) TN_TRY(tn_infer_set(c, i, &shapes->shapes[i]));
+  return NULL;
 }
 
 static void destroy_dataset(tn_object *object) {
@@ -156,6 +168,33 @@ tn_status *tn_dataset_string(const tn_dataset *dataset, const char *name, tn_str
   TN_TRY(find_scalar(dataset, name, &scalar));
   if (scalar) *value = tn_tensor_str(scalar, 0);
   return NULL;
+}
+
+tn_status *tn_dataset_positive(const tn_dataset *dataset, const char *name, int64_t *value) {
+  TN_TRY(tn_dataset_int(dataset, name, value));
+  return *value > 0 ? NULL : tn_invalid("%s must be positive, but is %" PRId64, name, *value);
+}
+
+tn_status *tn_dataset_check_width(const tn_dataset *dataset) {
+  if (dataset->width == dataset->input->width) return NULL;
+  return tn_invalid("it declares %d components, but its input has %d", dataset->width,
+                    dataset->input->width);
+}
+
+tn_status *tn_dataset_check_component(const tn_dataset *dataset, int index, tn_dtype dtype,
+                                      const tn_shape *shape) {
+  tn_dtype declared = (tn_dtype)dataset->dtypes[index];
+  if (dtype == declared && tn_shape_compatible(shape, &dataset->shapes[index])) return NULL;
+  return tn_invalid("component %d is declared as %s %s, but is %s %s", index,
+                    tn_dtype_name(declared), tn_shape_text(&dataset->shapes[index]).text,
+                    tn_dtype_name(dtype), tn_shape_text(shape).text);
+}
+
+int64_t tn_cardinality_times(int64_t cardinality, int64_t count) {
+  if (cardinality == 0 || count == 0) return 0;
+  if (count < 0) return TN_INFINITE_CARDINALITY;
+  if (cardinality < 0) return cardinality;
+  return cardinality <= INT64_MAX / count ? cardinality * count : TN_UNKNOWN_CARDINALITY;
 }
 
 tn_status *tn_dataset_like_input(tn_call *c, tn_dataset *dataset) {

@@ -33,6 +33,17 @@ void tn_element_clear(tn_recycler *recycler, tn_element element);
 void tn_element_move(tn_element from, tn_element to);
 void tn_element_share(tn_element from, tn_element to);
 
+/* Before an element is held past the present run: copies what a caller could still write to. */
+tn_status *tn_element_keep(tn_element element);
+
+/* The first dimension, which all components must share; and views of one such row. */
+tn_status *tn_element_count_rows(tn_element element, int64_t *rows);
+tn_status *tn_element_row(tn_recycler *recycler, tn_element from, int64_t index, tn_element row);
+
+/* Reads a scalar of just that dtype, an integer one or bool. `source` is named in the message. */
+tn_status *tn_component_int(const tn_tensor *component, tn_dtype dtype, const char *source,
+                            int64_t *value);
+
 /* A dataset op's kernel, as far as its datasets need it: they may outlive its plan and its host. */
 typedef struct tn_dataset_op {
   tn_object object;
@@ -103,6 +114,9 @@ tn_status *tn_dataset_op_prepare(tn_kernel *kernel);
 void tn_dataset_op_release(void *state);
 tn_status *tn_dataset_op_run(tn_call *c);
 
+/* The shape function of an op that takes a dataset or an iterator, and gives an element. */
+tn_status *tn_infer_element(tn_infer *c);
+
 /* The dataset that the running op describes, as one of `kind`. The caller releases it. */
 tn_status *tn_dataset_new(tn_call *c, const tn_dataset_kind *kind, tn_dataset **out);
 
@@ -118,6 +132,19 @@ tn_element tn_dataset_argument(const tn_dataset *dataset, const char *name);
  * *value stays as it is. */
 tn_status *tn_dataset_int(const tn_dataset *dataset, const char *name, int64_t *value);
 tn_status *tn_dataset_string(const tn_dataset *dataset, const char *name, tn_str *value);
+
+/* As tn_dataset_int, for a value that must be above zero. */
+tn_status *tn_dataset_positive(const tn_dataset *dataset, const char *name, int64_t *value);
+
+/* Fails unless the dataset has as many components as its input. */
+tn_status *tn_dataset_check_width(const tn_dataset *dataset);
+
+/* Fails unless a component of this dtype and shape is what the dataset declares at `index`. */
+tn_status *tn_dataset_check_component(const tn_dataset *dataset, int index, tn_dtype dtype,
+                                      const tn_shape *shape);
+
+/* The cardinality of `count` passes; a negative count is endless. */
+int64_t tn_cardinality_times(int64_t cardinality, int64_t count);
 
 /* A function, and the tensors that it captured. It borrows from its dataset. */
 typedef struct tn_lambda {
@@ -136,11 +163,33 @@ tn_status *tn_lambda_call(tn_call *c, const tn_lambda *lambda, tn_element argume
 tn_status *tn_lambda_consume(tn_call *c, const tn_lambda *lambda, tn_element arguments,
                              tn_element results);
 
+/* Calls a function that gives one scalar; see tn_component_int. */
+tn_status *tn_lambda_int(tn_call *c, const tn_lambda *lambda, tn_element arguments, tn_dtype dtype,
+                         const char *role, int64_t *value);
+
+/* Begins a pass over the dataset that a function gives. It empties `arguments`. */
+tn_status *tn_lambda_open(tn_call *c, const tn_lambda *lambda, tn_element arguments,
+                          tn_iterator **out);
+
 tn_status *tn_iterator_open(tn_call *c, tn_dataset *dataset, tn_iterator **out);
 void tn_iterator_close(tn_iterator *iterator); /* Accepts NULL. Stops its threads. */
 
-/* Fills an empty element, or leaves it empty: at the end, ever after, and on failure. */
+/* Fills an empty element, or leaves it empty: at the end, ever after, and on failure. A
+ * kind's TN_OUT_OF_RANGE becomes TN_INTERNAL, as in TensorFlow. */
 tn_status *tn_iterator_next(tn_call *c, tn_iterator *iterator, tn_element element);
+
+/* The same, for a pass that tn_lambda_open began. It counts as a call, which bounds the depth of
+ * a function whose dataset calls it again. */
+tn_status *tn_iterator_next_nested(tn_call *c, tn_iterator *iterator, tn_element element);
+
+/* Replaces iterator->pulled with the input's next element. */
+static inline tn_status *tn_iterator_pull(tn_call *c, tn_iterator *iterator) {
+  tn_element_clear(c->run->recycler, iterator->pulled);
+  return tn_iterator_next(c, iterator->input, iterator->pulled);
+}
+
+/* Stops iterator->input early, and makes it NULL. */
+void tn_iterator_close_input(tn_iterator *iterator);
 
 /* Replaces iterator->input, which may be NULL, with a new pass. On failure it is NULL. */
 tn_status *tn_iterator_restart_input(tn_call *c, tn_iterator *iterator);

@@ -30,3 +30,48 @@ void tn_element_move(tn_element from, tn_element to) {
 void tn_element_share(tn_element from, tn_element to) {
   for (int i = 0; i < from.count; i++) to.items[i] = tn_tensor_retain(from.items[i]);
 }
+
+tn_status *tn_element_keep(tn_element element) {
+  for (int i = 0; i < element.count; i++) {
+    if (!tn_tensor_is_exposed(element.items[i])) continue;
+    tn_tensor *kept;
+    TN_TRY(tn_tensor_keep(element.items[i], &kept));
+    tn_tensor_release(element.items[i]);
+    element.items[i] = kept;
+  }
+  return NULL;
+}
+
+tn_status *tn_element_count_rows(tn_element element, int64_t *rows) {
+  const tn_shape *first = &element.items[0]->shape;
+  for (int i = 0; i < element.count; i++) {
+    const tn_shape *shape = &element.items[i]->shape;
+    if (shape->rank == 0) return tn_invalid("component %d is a scalar, which has no rows", i);
+    if (shape->dims[0] == first->dims[0]) continue;
+    return tn_invalid("the components must have as many rows, but have shapes %s and %s",
+                      tn_shape_text(first).text, tn_shape_text(shape).text);
+  }
+  *rows = first->dims[0];
+  return NULL;
+}
+
+tn_status *tn_element_row(tn_recycler *recycler, tn_element from, int64_t index, tn_element row) {
+  for (int i = 0; i < from.count; i++) {
+    const tn_tensor *whole = from.items[i];
+    tn_shape shape = whole->shape;
+    int64_t first = whole->count / shape.dims[0] * index;
+    tn_shape_remove(&shape, 0);
+    TN_TRY(tn_tensor_view(recycler, whole, first, &shape, &row.items[i]));
+  }
+  return NULL;
+}
+
+tn_status *tn_component_int(const tn_tensor *component, tn_dtype dtype, const char *source,
+                            int64_t *value) {
+  if (component->dtype != dtype || component->shape.rank != 0) {
+    return tn_invalid("%s must give a scalar %s, but gave %s %s", source, tn_dtype_name(dtype),
+                      tn_dtype_name(component->dtype), tn_shape_text(&component->shape).text);
+  }
+  *value = tn_tensor_int(component, 0);
+  return NULL;
+}

@@ -60,7 +60,20 @@ tn_status *tn_iterator_next(tn_call *c, tn_iterator *iterator, tn_element elemen
   tn_element_clear(c->run->recycler, iterator->pulled);
   if (err) tn_element_clear(c->run->recycler, element);
   iterator->has_ended = !err && tn_element_is_empty(element);
+  /* To the caller that code would mean a regular end. */
+  return err && err->code == TN_OUT_OF_RANGE ? tn_recode(err, TN_INTERNAL) : err;
+}
+
+tn_status *tn_iterator_next_nested(tn_call *c, tn_iterator *iterator, tn_element element) {
+  c->run->call_depth++;
+  tn_status *err = tn_iterator_next(c, iterator, element);
+  c->run->call_depth--;
   return err;
+}
+
+void tn_iterator_close_input(tn_iterator *iterator) {
+  tn_iterator_close(iterator->input);
+  iterator->input = NULL;
 }
 
 tn_status *tn_iterator_restart_input(tn_call *c, tn_iterator *iterator) {

@@ -40,3 +40,24 @@ tn_status *tn_lambda_consume(tn_call *c, const tn_lambda *lambda, tn_element arg
                              tn_element results) {
   return call(c, lambda, arguments, true, results);
 }
+
+tn_status *tn_lambda_int(tn_call *c, const tn_lambda *lambda, tn_element arguments, tn_dtype dtype,
+                         const char *role, int64_t *value) {
+  tn_tensor *result = NULL;
+  TN_TRY(tn_lambda_call(c, lambda, arguments, (tn_element){&result, 1}));
+  tn_status *err = tn_component_int(result, dtype, role, value);
+  tn_tensor_recycle(c->run->recycler, result);
+  return err;
+}
+
+tn_status *tn_lambda_open(tn_call *c, const tn_lambda *lambda, tn_element arguments,
+                          tn_iterator **out) {
+  tn_tensor *result = NULL;
+  tn_dataset *dataset = NULL;
+  *out = NULL;
+  TN_TRY(tn_lambda_consume(c, lambda, arguments, (tn_element){&result, 1}));
+  tn_status *err = tn_dataset_of(result, &dataset);
+  if (!err) err = tn_iterator_open(c, dataset, out);
+  tn_tensor_recycle(c->run->recycler, result);
+  return err;
+}

@@ -48,6 +48,10 @@ static inline __attribute__((always_inline)) void generate(tn_philox source, int
   }
 }
 
+void tn_philox_block(tn_philox source, uint32_t words[WORDS]) {
+  generate(source, 1, words);
+}
+
 static uint64_t joined(const uint32_t *words) {
   return words[0] | (uint64_t)words[1] << 32;
 }

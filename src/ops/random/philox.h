@@ -30,6 +30,8 @@ typedef struct tn_draw {
   uint64_t range;
 } tn_draw;
 
+void tn_philox_block(tn_philox source, uint32_t words[4]);
+
 /* The generator that the stateless ops derive from a pair of seeds. */
 tn_philox tn_philox_scramble(uint64_t seed0, uint64_t seed1);
 

@@ -1,23 +1,5 @@
 from harness import array, f32, f64, i32, i64, program
-
-
-def declared(dtype=i64):
-    return {"output_types": [dtype], "output_shapes": [[]]}
-
-
-def count(g, *bounds, dtype=i64):
-    return g.RangeDataset(*(array(bound, i64) for bound in bounds), **declared(dtype))
-
-
-def drain(g, dataset, length, dtype=i64):
-    iterator = g.IteratorV2(shared_name="", container="", **declared(dtype))
-    element = g.IteratorGetNext(iterator, **declared(dtype))
-    g.run(element, fails=True)
-    g.run(g.MakeIterator(dataset, iterator))
-    for _ in range(length):
-        g.run(element)
-    g.run(element, fails=True)
-    g.run(element, fails=True)
+from harness.datasets import count, declared, drain
 
 
 @program([(0, 4, 1, 4), (7, -3, -4, 3), (2, 2, 1, 0), (5, 0, 1, 0), (2**63 - 5, 2**63 - 2, 2, 2)])

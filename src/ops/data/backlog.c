@@ -1,0 +1,44 @@
+#include "ops/data/backlog.h"
+
+#include "base/alloc.h"
+
+static tn_status *grow(tn_backlog *backlog, int width) {
+  tn_backlog grown = {.width = width, .count = backlog->count};
+  grown.capacity = backlog->capacity ? 2 * backlog->capacity : 4;
+  grown.items = tn_zalloc_array((size_t)grown.capacity, (size_t)width * sizeof(tn_tensor *));
+  if (!grown.items) return tn_out_of_memory();
+  for (int64_t i = 0; i < backlog->count; i++) {
+    tn_element_move(tn_backlog_at(backlog, i), tn_backlog_at(&grown, i));
+  }
+  tn_free(backlog->items);
+  *backlog = grown;
+  return NULL;
+}
+
+tn_status *tn_backlog_push(tn_backlog *backlog, tn_element element) {
+  TN_TRY(tn_element_keep(element));
+  if (backlog->count == backlog->capacity) TN_TRY(grow(backlog, element.count));
+  tn_element_move(element, tn_backlog_at(backlog, backlog->count++));
+  return NULL;
+}
+
+void tn_backlog_drop(tn_recycler *recycler, tn_backlog *backlog, int64_t count) {
+  for (int64_t i = 0; i < count; i++) tn_element_clear(recycler, tn_backlog_at(backlog, i));
+  backlog->first += count;
+  backlog->count -= count;
+}
+
+tn_status *tn_backlog_fill(tn_call *c, tn_backlog *backlog, tn_iterator *iterator, int64_t count) {
+  while (backlog->count < count) {
+    TN_TRY(tn_iterator_pull(c, iterator));
+    if (tn_element_is_empty(iterator->pulled)) break;
+    TN_TRY(tn_backlog_push(backlog, iterator->pulled));
+  }
+  return NULL;
+}
+
+void tn_backlog_free(tn_backlog *backlog) {
+  tn_backlog_drop(NULL, backlog, backlog->count);
+  tn_free(backlog->items);
+  *backlog = (tn_backlog){0};
+}
