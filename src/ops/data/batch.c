@@ -108,6 +108,20 @@ static tn_status *batch_init(tn_call *c, tn_dataset *dataset) {
   return tn_batching_init(dataset, dataset->state);
 }
 
+/* TensorFlow fuses a map with the batch after it, and there a failure spoils the whole batch: the
+ * next one begins where it would have anyway. */
+static void pass_over_rest(tn_call *c, tn_iterator *iterator, int64_t count) {
+  if (!tn_dataset_is(iterator->dataset->input, "MapDataset") &&
+      !tn_dataset_is(iterator->dataset->input, "ParallelMapDataset")) {
+    return;
+  }
+  for (; count > 0 && !iterator->input->has_ended; count--) {
+    tn_status *stop = tn_run_check(c->run);
+    tn_status_free(stop ? stop : tn_iterator_pull(c, iterator));
+    if (stop) break;
+  }
+}
+
 static tn_status *batch_next(tn_call *c, tn_iterator *iterator, tn_element element) {
   const tn_batching *batching = iterator->dataset->state;
   tn_batch batch = {.result = element, .limit = batching->size};
@@ -119,6 +133,7 @@ static tn_status *batch_next(tn_call *c, tn_iterator *iterator, tn_element eleme
   }
   bool is_wanted = batch.count == batch.limit || !batching->drops_remainder;
   if (!err && is_wanted) return tn_batch_finish(c, &batch);
+  if (err) pass_over_rest(c, iterator, batch.limit - batch.count - 1);
   tn_batch_discard(c, &batch);
   return err;
 }

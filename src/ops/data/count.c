@@ -41,8 +41,7 @@ static tn_status *repeat_init(tn_call *c, tn_dataset *dataset) {
 
 /* TensorFlow opens one pass too many, except where it optimizes the repeat away. */
 static bool opens_a_spare_pass(const tn_iterator *iterator) {
-  tn_str input_op = tn_str_of(iterator->dataset->input->op->kernel.op->name);
-  return count_of(iterator) > 1 && !tn_str_starts_with(input_op, "ShuffleDataset");
+  return count_of(iterator) > 1 && !tn_dataset_is(iterator->dataset->input, "ShuffleDataset");
 }
 
 static tn_status *repeat_next(tn_call *c, tn_iterator *iterator, tn_element element) {

@@ -137,6 +137,10 @@ tn_status *tn_dataset_op_run(tn_call *c) {
   return err;
 }
 
+bool tn_dataset_is(const tn_dataset *dataset, const char *op_name) {
+  return tn_str_starts_with(tn_str_of(dataset->op->kernel.op->name), op_name);
+}
+
 tn_element tn_dataset_argument(const tn_dataset *dataset, const char *name) {
   int first, count;
   tn_arg_specs arguments = dataset->op->signature->inputs;

@@ -125,6 +125,9 @@ extern const tn_class tn_dataset_class;
 /* The dataset that a scalar variant holds, borrowed. */
 tn_status *tn_dataset_of(const tn_tensor *tensor, tn_dataset **dataset);
 
+/* Whether some version of that op made the dataset. */
+bool tn_dataset_is(const tn_dataset *dataset, const char *op_name);
+
 /* The inputs that the op's signature has under a name; none if this version lacks it. */
 tn_element tn_dataset_argument(const tn_dataset *dataset, const char *name);
 

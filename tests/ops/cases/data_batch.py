@@ -48,6 +48,9 @@ def batches_that_fail(g):
     drain(g, batched, 3, *matrix, faults=[1])
     batched = g.BatchDatasetV2(faulty(g, -4, 4), int64(3), flag(False), **declared(*VECTOR))
     drain(g, batched, 3, *VECTOR, faults=[1])
+    unfused = g.TakeDataset(faulty(g, -4, 4), int64(9), **ONE)
+    batched = g.BatchDatasetV2(unfused, int64(3), flag(False), **declared(*VECTOR))
+    drain(g, batched, 3, *VECTOR, faults=[1])
     refuse(g, g.BatchDatasetV2(count(g, 3), int64(0), flag(False), **declared(*VECTOR)))
 
 
