@@ -3,7 +3,8 @@
  *
  * _PrepareLayer(weights, operands...) gives a variant. It folds the leading steps that act on each
  * channel alone into the weights and a bias, and packs the weights. What it cannot fold, it keeps
- * for _RunLayer to do the slow way; so the planner needs to know no shapes.
+ * for _RunLayer to do the slow way; so the planner needs to know no shapes. With the attr
+ * `leaves_weights`, it leaves scaling and packing them to a GPU.
  *
  * _RunLayer(x, prepared, [shape], [residual]) computes the layer. `shape` is the input_sizes of a
  * transposed convolution, or what the result of a MatMul is reshaped to before the steps, of which
@@ -70,6 +71,7 @@ typedef struct tn_layer {
   int winograd_side;      /* 0 for a direct convolution. */
   tn_shape weights_shape; /* As given. */
   tn_shape channels;      /* The last axes of the result, which the weights determine. */
+  tn_tensor *scale;       /* Of each channel, if the weights were left as given. */
   tn_tensor *bias;        /* Optional. */
   int least_rank;         /* That broadcasting with the folded operands gives the result. */
   int folded_steps;

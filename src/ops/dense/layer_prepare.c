@@ -11,6 +11,7 @@
 static void destroy_layer(tn_object *object) {
   tn_layer *layer = (tn_layer *)object;
   tn_tensor_release(layer->weights);
+  tn_tensor_release(layer->scale);
   tn_tensor_release(layer->bias);
   for (int i = 0; i < TN_MOST_LAYER_STEPS; i++) tn_tensor_release(layer->operands[i]);
 }
@@ -237,8 +238,14 @@ static tn_status *fill_layer(tn_call *c, tn_layer *layer) {
     tn_tensor *scale;
     layer->channels = channels_of(&form, &weights->shape);
     TN_TRY(fold_steps(c, layer, &scale));
-    TN_TRY(form.kind == TN_LAYER_DEPTHWISE ? scale_depthwise(c, scale, layer)
-                                           : pack_weights(c, &form, scale, layer));
+    if (tn_attr_bool(attrs, "leaves_weights")) {
+      layer->weights = tn_tensor_retain(weights);
+      layer->scale = tn_tensor_retain(scale);
+    } else if (form.kind == TN_LAYER_DEPTHWISE) {
+      TN_TRY(scale_depthwise(c, scale, layer));
+    } else {
+      TN_TRY(pack_weights(c, &form, scale, layer));
+    }
   } else {
     layer->weights = tn_tensor_retain(weights);
   }
