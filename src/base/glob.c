@@ -1,0 +1,80 @@
+#include "base/glob.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+static const char special[] = "*?[\\";
+
+/* A NULL path stands for exhausted memory. */
+static tn_status *add_path(tn_paths *paths, const char *path) {
+  if (!path || !tn_reserve(&paths->items, &paths->capacity, paths->count + 1, sizeof path)) {
+    return tn_out_of_memory();
+  }
+  paths->items[paths->count++] = path;
+  return NULL;
+}
+
+/* `folder` has no slash at its end, so the root is empty. */
+static tn_status *add_matches(tn_paths *paths, const char *folder, const char *pattern) {
+  if (!strpbrk(pattern, special)) {
+    const char *path = tn_arena_printf(&paths->arena, "%s/%s", folder, pattern);
+    return !path || tn_path_exists(path) ? add_path(paths, path) : NULL;
+  }
+  DIR *listing = opendir(*folder ? folder : "/");
+  if (!listing) return NULL;
+  tn_status *err = NULL;
+  for (const struct dirent *entry; !err && (entry = readdir(listing));) {
+    const char *name = entry->d_name;
+    if (tn_same(name, ".") || tn_same(name, "..") || fnmatch(pattern, name, 0) != 0) continue;
+    err = add_path(paths, tn_arena_printf(&paths->arena, "%s/%s", folder, name));
+  }
+  closedir(listing);
+  return err;
+}
+
+/* The list is a queue: each part of the pattern turns the paths from `first` on into the next. */
+static tn_status *descend(tn_paths *paths, tn_str parts, size_t *first) {
+  while (parts.data) {
+    const char *part = tn_arena_string(&paths->arena, tn_str_cut(&parts, '/'));
+    if (!part) return tn_out_of_memory();
+    if (!*part) continue;
+    for (size_t end = paths->count; *first < end; ++*first) {
+      TN_TRY(add_matches(paths, paths->items[*first], part));
+    }
+  }
+  return NULL;
+}
+
+tn_status *tn_glob(const char *pattern, tn_paths *paths) {
+  if (!strpbrk(pattern, special)) {
+    if (!tn_path_exists(pattern)) return NULL;
+    return add_path(paths, tn_arena_string(&paths->arena, tn_str_of(pattern)));
+  }
+  const char *slash = memrchr(pattern, '/', strcspn(pattern, special));
+  tn_str root = slash ? (tn_str){pattern, (size_t)(slash - pattern)} : tn_str_of(".");
+  size_t start = paths->count, first = start;
+  TN_TRY(add_path(paths, tn_arena_string(&paths->arena, root)));
+  TN_TRY(descend(paths, tn_str_of(slash ? slash + 1 : pattern), &first));
+  memmove(paths->items + start, paths->items + first,
+          (paths->count - first) * sizeof *paths->items);
+  paths->count -= first - start;
+  return NULL;
+}
+
+static int by_bytes(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void tn_paths_sort(tn_paths *paths) {
+  if (paths->count) qsort(paths->items, paths->count, sizeof *paths->items, by_bytes);
+}
+
+void tn_paths_free(tn_paths *paths) {
+  tn_free(paths->items);
+  tn_arena_free(&paths->arena);
+  *paths = (tn_paths){0};
+}
