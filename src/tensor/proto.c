@@ -206,7 +206,7 @@ static void write_single(const tn_tensor *tensor, tn_bytes *out) {
   tn_write_end(out, list);
 }
 
-tn_status *tn_tensor_encode(const tn_tensor *tensor, tn_bytes *out) {
+static tn_status *encode(const tn_tensor *tensor, bool lists_single, tn_bytes *out) {
   if (tensor->dtype != TN_STRING && !tn_dtype_is_plain(tensor->dtype)) {
     return tn_error(TN_UNIMPLEMENTED, "Tenon cannot write a %s tensor as a TensorProto",
                     tn_dtype_name(tensor->dtype));
@@ -219,10 +219,18 @@ tn_status *tn_tensor_encode(const tn_tensor *tensor, tn_bytes *out) {
     for (int64_t i = 0; i < tensor->count; i++) {
       tn_write_bytes(out, TENSOR_STRINGS, tn_tensor_str(tensor, i));
     }
-  } else if (tensor->count == 1) {
+  } else if (tensor->count == 1 && lists_single) {
     write_single(tensor, out);
-  } else if (tensor->count > 1) {
+  } else if (tensor->count > 0) {
     tn_write_bytes(out, TENSOR_CONTENT, (tn_str){tensor->data, tn_tensor_bytes(tensor)});
   }
   return tn_bytes_check(out);
+}
+
+tn_status *tn_tensor_encode(const tn_tensor *tensor, tn_bytes *out) {
+  return encode(tensor, true, out);
+}
+
+tn_status *tn_tensor_encode_raw(const tn_tensor *tensor, tn_bytes *out) {
+  return encode(tensor, false, out);
 }

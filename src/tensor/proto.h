@@ -15,4 +15,7 @@ tn_status *tn_tensor_describe(tn_str proto, tn_dtype *dtype, tn_shape *shape);
 tn_status *tn_tensor_decode(tn_str proto, tn_tensor **out);
 tn_status *tn_tensor_encode(const tn_tensor *tensor, tn_bytes *out);
 
+/* The same, but even a single number is raw content. */
+tn_status *tn_tensor_encode_raw(const tn_tensor *tensor, tn_bytes *out);
+
 #endif
