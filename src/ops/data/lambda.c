@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "ops/data/dataset.h"
+#include "ops/data/record.h"
 
 tn_lambda tn_dataset_lambda(const tn_dataset *dataset, const char *function_attr,
                             const char *captured_argument) {
@@ -18,6 +18,7 @@ static tn_status *call(tn_call *c, const tn_lambda *lambda, tn_element arguments
     if (consumes) tn_element_clear(c->run->recycler, arguments);
     return tn_out_of_memory();
   }
+  tn_record *record = tn_record_in(arguments);
   (consumes ? tn_element_move : tn_element_share)(arguments, (tn_element){all, arguments.count});
   tn_element_share(lambda->captured, (tn_element){all + arguments.count, captured});
 
@@ -28,6 +29,8 @@ static tn_status *call(tn_call *c, const tn_lambda *lambda, tn_element arguments
   c->run->threads = outer_threads;
   tn_element_clear(c->run->recycler, (tn_element){all, count});
   if (all != usual) tn_free(all);
+  if (err && record) err = tn_record_annotate(record, err);
+  tn_object_release(record);
   return err;
 }
 
