@@ -24,13 +24,18 @@ tn_image_format tn_image_format_of(tn_str file);
 /* For decoders: tn_tensor_new, if the picture is not empty and is within the cap. */
 tn_status *tn_image_new(tn_dtype dtype, const tn_shape *shape, tn_tensor **pixels);
 
+typedef struct tn_image_window {
+  int32_t top, left, height, width;
+} tn_image_window;
+
 typedef struct tn_jpeg_reading {
   int channels; /* 0, 1 or 3. */
   int ratio;    /* Shrinks the picture by 1, 2, 4 or 8. */
   bool accurate_dct;
   bool fancy_upscaling;
   bool recovers_truncated;
-  float acceptable_fraction; /* Of the rows, if the file ends early; the rest are black. */
+  float acceptable_fraction;     /* Of the rows, if the file ends early; the rest are black. */
+  const tn_image_window *window; /* Optional: only this part of the shrunk picture is decoded. */
 } tn_jpeg_reading;
 
 typedef struct tn_jpeg_writing {
@@ -45,6 +50,9 @@ typedef struct tn_jpeg_writing {
 } tn_jpeg_writing;
 
 tn_status *tn_jpeg_decode(tn_str file, const tn_jpeg_reading *how, tn_tensor **pixels);
+
+/* The height, the width and the channels that the header gives. */
+tn_status *tn_jpeg_shape(tn_str file, tn_shape *shape);
 
 /* `dtype` is TN_UINT8 or TN_UINT16. */
 tn_status *tn_png_decode(tn_str file, int channels, tn_dtype dtype, tn_tensor **pixels);

@@ -94,21 +94,41 @@ static void cmyk_to_rgb(const uint8_t *cmyk, bool inverted, size_t width, uint8_
   }
 }
 
-static tn_status *read_rows(decoder *d, const tn_jpeg_reading *how) {
+/* Rows are decoded in place unless they hold inks, or reach outside the window, which libjpeg
+ * widens to whole blocks. Returns how many there were. */
+static size_t decode_rows(decoder *d, size_t skipped_columns) {
   j_decompress_ptr codec = &d->codec;
-  size_t height = codec->output_height, row_bytes = (size_t)d->pixels->count / height;
-  JSAMPARRAY inks = NULL;
-  if (codec->out_color_space == JCS_CMYK) {
-    inks = codec->mem->alloc_sarray((j_common_ptr)codec, JPOOL_IMAGE, 4 * codec->output_width, 1);
+  const int64_t *dims = d->pixels->shape.dims;
+  size_t height = (size_t)dims[0], width = (size_t)dims[1], row_bytes = width * (size_t)dims[2];
+  size_t components = (size_t)codec->output_components;
+  bool has_inks = codec->out_color_space == JCS_CMYK;
+  JSAMPARRAY spare = NULL;
+  if (has_inks || codec->output_width != width) {
+    spare = codec->mem->alloc_sarray((j_common_ptr)codec, JPOOL_IMAGE,
+                                     (JDIMENSION)components * codec->output_width, 1);
   }
   JSAMPROW row = d->pixels->data;
   size_t done = 0;
-  for (; done < height && jpeg_read_scanlines(codec, inks ? inks : &row, 1); done++) {
-    if (inks) cmyk_to_rgb(*inks, codec->saw_Adobe_marker, codec->output_width, row);
+  for (; done < height && jpeg_read_scanlines(codec, spare ? spare : &row, 1); done++) {
+    const uint8_t *decoded = spare ? *spare + skipped_columns * components : NULL;
+    if (has_inks) cmyk_to_rgb(decoded, codec->saw_Adobe_marker, width, row);
+    if (decoded && !has_inks) memcpy(row, decoded, row_bytes);
     row += row_bytes;
   }
+  return done;
+}
+
+static tn_status *read_rows(decoder *d, const tn_jpeg_reading *how, tn_image_window window) {
+  j_decompress_ptr codec = &d->codec;
+  JDIMENSION left = (JDIMENSION)window.left, width = (JDIMENSION)window.width;
+  if (how->window) {
+    jpeg_crop_scanline(codec, &left, &width);
+    jpeg_skip_scanlines(codec, (JDIMENSION)window.top);
+  }
+  size_t height = (size_t)window.height, row_bytes = (size_t)d->pixels->count / height;
+  size_t done = decode_rows(d, (size_t)window.left - left);
   if (done == height) {
-    jpeg_finish_decompress(codec);
+    if (codec->output_scanline == codec->output_height) jpeg_finish_decompress(codec);
     return NULL;
   }
   float needed = how->acceptable_fraction < 1 ? how->acceptable_fraction : 1;
@@ -118,10 +138,23 @@ static tn_status *read_rows(decoder *d, const tn_jpeg_reading *how) {
         "acceptable_fraction accepts that",
         done, height);
   }
-  memset(row, 0, (height - done) * row_bytes);
+  memset((uint8_t *)d->pixels->data + done * row_bytes, 0, (height - done) * row_bytes);
   return NULL;
 }
 
+static tn_status *choose_window(j_decompress_ptr codec, const tn_image_window *asked,
+                                tn_image_window *window) {
+  int32_t height = (int32_t)codec->output_height, width = (int32_t)codec->output_width;
+  *window = asked ? *asked : (tn_image_window){0, 0, height, width};
+  if (window->top >= 0 && window->height > 0 && window->height <= height - window->top &&
+      window->left >= 0 && window->width > 0 && window->width <= width - window->left) {
+    return NULL;
+  }
+  return tn_invalid("the window [%d, %d, %d, %d] does not lie in a picture of %d by %d pixels",
+                    window->top, window->left, window->height, window->width, height, width);
+}
+
+/* Reads only the header if `how` is NULL. */
 static tn_status *decompress(decoder *d, const tn_jpeg_reading *how) {
   j_decompress_ptr codec = &d->codec;
   if (setjmp(d->errors.exit)) {
@@ -133,6 +166,7 @@ static tn_status *decompress(decoder *d, const tn_jpeg_reading *how) {
   if (jpeg_read_header(codec, TRUE) != JPEG_HEADER_OK) {
     return tn_invalid("the JPEG file ends inside its header");
   }
+  if (!how) return NULL;
   int channels = how->channels ? how->channels : codec->num_components;
   if (channels == 2) return tn_invalid("the JPEG picture has two components");
   bool has_inks = codec->jpeg_color_space == JCS_CMYK || codec->jpeg_color_space == JCS_YCCK;
@@ -142,24 +176,26 @@ static tn_status *decompress(decoder *d, const tn_jpeg_reading *how) {
   codec->scale_num = 1;
   codec->scale_denom = (unsigned)how->ratio;
   codec->dct_method = how->accurate_dct ? JDCT_ISLOW : JDCT_IFAST;
-  /* A file of several scans is held at its full size, whatever the ratio. */
-  if ((int64_t)codec->image_height * codec->image_width * codec->num_components >
-          TN_MAX_IMAGE_SAMPLES &&
-      jpeg_has_multiple_scans(codec)) {
-    return tn_invalid("the JPEG picture has over %d samples", TN_MAX_IMAGE_SAMPLES);
+  /* A file of several scans is held at its full size, whatever the ratio, and all that lies above a
+   * window is decoded to find it. */
+  int64_t samples = (int64_t)codec->image_height * codec->image_width * codec->num_components;
+  if (samples > TN_MAX_IMAGE_SAMPLES && (how->window || jpeg_has_multiple_scans(codec))) {
+    return tn_invalid("the JPEG picture claims %u by %u pixels, which is over %d samples",
+                      codec->image_height, codec->image_width, TN_MAX_IMAGE_SAMPLES);
   }
   jpeg_calc_output_dimensions(codec);
-  const tn_shape *shape =
-      TN_SHAPE(codec->output_height, codec->output_width, channels == 1 ? 1 : 3);
+  tn_image_window window;
+  TN_TRY(choose_window(codec, how->window, &window));
+  const tn_shape *shape = TN_SHAPE(window.height, window.width, channels == 1 ? 1 : 3);
   TN_TRY(tn_image_new(TN_UINT8, shape, &d->pixels));
   if (!jpeg_start_decompress(codec)) {
     return tn_invalid("the JPEG file ends too soon; try_recover_truncated accepts that");
   }
-  return read_rows(d, how);
+  return read_rows(d, how, window);
 }
 
-tn_status *tn_jpeg_decode(tn_str file, const tn_jpeg_reading *how, tn_tensor **pixels) {
-  decoder d = {
+static tn_status *run_decoder(decoder *d, tn_str file, const tn_jpeg_reading *how) {
+  *d = (decoder){
       .source = {.next_input_byte = (const JOCTET *)file.data,
                  .bytes_in_buffer = file.size,
                  .init_source = ignore_source_event,
@@ -168,11 +204,24 @@ tn_status *tn_jpeg_decode(tn_str file, const tn_jpeg_reading *how, tn_tensor **p
                  .resync_to_restart = jpeg_resync_to_restart,
                  .term_source = ignore_source_event},
       .progress.progress_monitor = limit_scans,
-      .may_invent_end = how->recovers_truncated,
+      .may_invent_end = how && how->recovers_truncated,
   };
-  d.codec.err = set_up_trap(&d.errors);
-  tn_status *err = decompress(&d, how);
-  jpeg_destroy_decompress(&d.codec);
+  d->codec.err = set_up_trap(&d->errors);
+  tn_status *err = decompress(d, how);
+  jpeg_destroy_decompress(&d->codec);
+  return err;
+}
+
+tn_status *tn_jpeg_shape(tn_str file, tn_shape *shape) {
+  decoder d;
+  TN_TRY(run_decoder(&d, file, NULL));
+  *shape = *TN_SHAPE(d.codec.image_height, d.codec.image_width, d.codec.num_components);
+  return NULL;
+}
+
+tn_status *tn_jpeg_decode(tn_str file, const tn_jpeg_reading *how, tn_tensor **pixels) {
+  decoder d;
+  tn_status *err = run_decoder(&d, file, how);
   if (err) tn_tensor_release(d.pixels);
   *pixels = err ? NULL : d.pixels;
   return err;
@@ -261,6 +310,11 @@ tn_status *tn_jpeg_encode(const tn_tensor *pixels, const tn_jpeg_writing *how, t
 }
 
 #else
+
+tn_status *tn_jpeg_shape(tn_str file, tn_shape *shape) {
+  (void)file, (void)shape;
+  return tn_missing_library("libjpeg-turbo", "TENON_WITH_JPEG");
+}
 
 tn_status *tn_jpeg_decode(tn_str file, const tn_jpeg_reading *how, tn_tensor **pixels) {
   (void)file, (void)how;

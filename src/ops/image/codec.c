@@ -20,6 +20,18 @@ static tn_status *decode_shape(tn_infer *c) {
       c, 0, TN_SHAPE(TN_UNKNOWN_DIM, TN_UNKNOWN_DIM, channels ? channels : TN_UNKNOWN_DIM));
 }
 
+static tn_status *crop_shape(tn_infer *c) {
+  tn_shape window_shape = *TN_SHAPE(4);
+  TN_TRY(decode_shape(c));
+  TN_TRY(tn_shape_merge(&window_shape, tn_infer_input(c, 1)));
+  const tn_tensor *window = tn_infer_constant(c, 1);
+  if (!window || tn_tensor_int(window, 2) < 0 || tn_tensor_int(window, 3) < 0) return NULL;
+  int64_t channels = tn_attr_int(c->attrs, "channels");
+  return tn_infer_set(c, 0,
+                      TN_SHAPE(tn_tensor_int(window, 2), tn_tensor_int(window, 3),
+                               channels ? channels : TN_UNKNOWN_DIM));
+}
+
 static tn_status *gif_shape(tn_infer *c) {
   TN_TRY(tn_infer_check_rank(c, 0, 0, 0));
   return tn_infer_set(c, 0, TN_SHAPE(TN_UNKNOWN_DIM, TN_UNKNOWN_DIM, TN_UNKNOWN_DIM, 3));
@@ -121,6 +133,37 @@ static tn_status *decode_run(tn_call *c) {
   return NULL;
 }
 
+static tn_status *crop_run(tn_call *c) {
+  const tn_tensor *contents, *bounds = tn_input(c, 1);
+  TN_TRY(tn_input_ranked(c, 0, 0, "the contents", &contents));
+  if (!tn_shape_equal(&bounds->shape, TN_SHAPE(4))) {
+    return tn_invalid("crop_window must be [top, left, height, width], but has shape %s",
+                      tn_shape_text(&bounds->shape).text);
+  }
+  tn_str file = tn_tensor_str(contents, 0);
+  if (tn_image_format_of(file) != TN_IMAGE_JPEG) return tn_invalid("the data is not a JPEG file");
+  const int32_t *values = bounds->data;
+  decoding how = *(const decoding *)tn_state(c);
+  how.jpeg.window = &(tn_image_window){values[0], values[1], values[2], values[3]};
+  return decode(&how, file, &c->outputs[0]);
+}
+
+static tn_status *extract_shape(tn_infer *c) {
+  TN_TRY(tn_infer_check_rank(c, 0, 0, 0));
+  return tn_infer_set(c, 0, TN_SHAPE(3));
+}
+
+static tn_status *extract_run(tn_call *c) {
+  const tn_tensor *contents;
+  tn_shape shape;
+  tn_tensor *dims;
+  TN_TRY(tn_input_ranked(c, 0, 0, "the contents", &contents));
+  TN_TRY(tn_jpeg_shape(tn_tensor_str(contents, 0), &shape));
+  TN_TRY(tn_output(c, 0, tn_attr_type(tn_call_attrs(c), "output_type"), TN_SHAPE(3), &dims));
+  for (int i = 0; i < shape.rank; i++) tn_tensor_set_int(dims, i, shape.dims[i]);
+  return NULL;
+}
+
 static tn_status *encode_png_shape(tn_infer *c) {
   TN_TRY(tn_infer_check_rank(c, 0, 3, TN_MAX_RANK));
   tn_shape shape = *tn_infer_input(c, 0);
@@ -161,20 +204,28 @@ static tn_status *encode_jpeg_shape(tn_infer *c) {
   return tn_infer_scalars(c);
 }
 
-static tn_status *encode_jpeg_run(tn_call *c) {
-  tn_attrs attrs = tn_call_attrs(c);
+/* `format` is empty to go by the picture's channels. */
+static tn_status *output_jpeg(tn_call *c, int64_t quality, tn_str format, tn_jpeg_writing how) {
   const tn_tensor *image;
   TN_TRY(tn_input_ranked(c, 0, 3, "the picture", &image));
-  int64_t quality = tn_attr_int(attrs, "quality"), channels = image->shape.dims[2];
   if (quality < 0 || quality > 100) return tn_invalid("quality must be from 0 to 100");
-  tn_str format = tn_attr_string(attrs, "format");
+  how.quality = (int)quality;
+  int64_t channels = image->shape.dims[2];
   bool is_grey = format.size ? tn_str_is(format, "grayscale") : channels == 1;
   if (channels != (is_grey ? 1 : 3)) {
     return tn_invalid("a JPEG picture has 1 channel in grayscale and 3 in rgb, not %lld",
                       (long long)channels);
   }
+  tn_bytes file = {0};
+  tn_status *err = tn_jpeg_encode(image, &how, &file);
+  if (!err) return tn_output_bytes(c, 0, &file);
+  tn_bytes_free(&file);
+  return err;
+}
+
+static tn_status *encode_jpeg_run(tn_call *c) {
+  tn_attrs attrs = tn_call_attrs(c);
   tn_jpeg_writing how = {
-      .quality = (int)quality,
       .progressive = tn_attr_bool(attrs, "progressive"),
       .optimizes_size = tn_attr_bool(attrs, "optimize_size"),
       .downsamples_chroma = tn_attr_bool(attrs, "chroma_downsampling"),
@@ -183,26 +234,34 @@ static tn_status *encode_jpeg_run(tn_call *c) {
       .y_density = (uint16_t)tn_attr_int(attrs, "y_density"),
       .xmp = tn_attr_string(attrs, "xmp_metadata"),
   };
-  tn_bytes file = {0};
-  tn_status *err = tn_jpeg_encode(image, &how, &file);
-  if (!err) return tn_output_bytes(c, 0, &file);
-  tn_bytes_free(&file);
-  return err;
+  return output_jpeg(c, tn_attr_int(attrs, "quality"), tn_attr_string(attrs, "format"), how);
 }
 
-#define DECODE_OP(op_name, format, shape_function)                               \
-  {                                                                              \
-    .name = (op_name), .flags = TN_PURE | TN_NO_GRADIENT,                        \
-    .variant = &(const tn_image_format){format}, .shape = (shape_function),      \
-    .state_size = sizeof(decoding), .prepare = decode_prepare, .run = decode_run \
+static tn_status *variable_quality_run(tn_call *c) {
+  int64_t quality;
+  TN_TRY(tn_input_int(c, 1, "quality", &quality));
+  tn_jpeg_writing how = {.downsamples_chroma = true, .x_density = 300, .y_density = 300};
+  return output_jpeg(c, quality, tn_str_of(""), how);
+}
+
+#define DECODE_OP(op_name, format, shape_function, kernel)                     \
+  {                                                                            \
+    .name = (op_name), .flags = TN_PURE | TN_NO_GRADIENT,                      \
+    .variant = &(const tn_image_format){format}, .shape = (shape_function),    \
+    .state_size = sizeof(decoding), .prepare = decode_prepare, .run = (kernel) \
   }
 
 const tn_op tn_codec_ops[] = {
-    DECODE_OP("DecodeImage", TN_IMAGE_UNKNOWN, decode_shape),
-    DECODE_OP("DecodeJpeg", TN_IMAGE_JPEG, decode_shape),
-    DECODE_OP("DecodePng", TN_IMAGE_PNG, decode_shape),
-    DECODE_OP("DecodeGif", TN_IMAGE_GIF, gif_shape),
-    DECODE_OP("DecodeBmp", TN_IMAGE_BMP, decode_shape),
+    DECODE_OP("DecodeImage", TN_IMAGE_UNKNOWN, decode_shape, decode_run),
+    DECODE_OP("DecodeJpeg", TN_IMAGE_JPEG, decode_shape, decode_run),
+    DECODE_OP("DecodePng", TN_IMAGE_PNG, decode_shape, decode_run),
+    DECODE_OP("DecodeGif", TN_IMAGE_GIF, gif_shape, decode_run),
+    DECODE_OP("DecodeBmp", TN_IMAGE_BMP, decode_shape, decode_run),
+    DECODE_OP("DecodeAndCropJpeg", TN_IMAGE_JPEG, crop_shape, crop_run),
+    {.name = "ExtractJpegShape",
+     .flags = TN_PURE | TN_NO_GRADIENT,
+     .shape = extract_shape,
+     .run = extract_run},
     {.name = "EncodePng",
      .flags = TN_PURE | TN_NO_GRADIENT,
      .shape = encode_png_shape,
@@ -211,5 +270,9 @@ const tn_op tn_codec_ops[] = {
      .flags = TN_PURE | TN_NO_GRADIENT,
      .shape = encode_jpeg_shape,
      .run = encode_jpeg_run},
+    {.name = "EncodeJpegVariableQuality",
+     .flags = TN_PURE | TN_NO_GRADIENT,
+     .shape = encode_jpeg_shape,
+     .run = variable_quality_run},
     {0},
 };

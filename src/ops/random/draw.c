@@ -1,39 +1,9 @@
 /* The ops that draw random tensors. Input 0 is the shape, and any bounds come last. They differ in
  * where the generator comes from: the node's own stream, a pair of seeds, or a key and a counter.
  */
-#include <errno.h>
-#include <sys/random.h>
-
-#include "kernel/op.h"
-#include "ops/random/philox.h"
+#include "ops/random/stream.h"
 
 enum { ALGORITHM_PHILOX = 1, ALGORITHM_AUTOMATIC = 3 };
-
-typedef struct stream {
-  tn_object object;
-  uint64_t seeds[2];
-  _Atomic uint64_t position;
-} stream;
-
-static const tn_class stream_class = {.name = "random stream", .size = sizeof(stream)};
-
-static tn_status *stream_init(tn_object *object, const void *seeds) {
-  stream *fresh = (stream *)object;
-  memcpy(fresh->seeds, seeds, sizeof fresh->seeds);
-  if (fresh->seeds[0] || fresh->seeds[1]) return NULL;
-  if (getentropy(fresh->seeds, sizeof fresh->seeds) == 0) return NULL;
-  return tn_errno_error(errno, "cannot get a seed from the system");
-}
-
-static tn_status *stream_prepare(tn_kernel *kernel) {
-  int64_t seeds[2] = {tn_attr_int(kernel->attrs, "seed"), tn_attr_int(kernel->attrs, "seed2")};
-  tn_resource_key key = {&stream_class, tn_str_of(""), tn_str_of(kernel->name)};
-  return tn_resource_obtain(&kernel->host->resources, key, stream_init, seeds, kernel->state);
-}
-
-static void stream_release(void *state) {
-  tn_object_release(*(stream **)state);
-}
 
 static tn_status *infer_vector(const tn_infer *c, int index, int64_t length) {
   tn_shape shape;
@@ -89,23 +59,11 @@ static tn_status *begin_draw(tn_call *c, tn_draw *draw, tn_tensor **output) {
 }
 
 static tn_status *stream_run(tn_call *c) {
-  stream *source = *(stream *const *)tn_state(c);
   tn_draw draw;
   tn_tensor *output;
   TN_TRY(begin_draw(c, &draw, &output));
-  uint64_t blocks = (uint64_t)output->count * TN_PHILOX_BLOCKS_PER_ELEMENT;
-  uint64_t position = atomic_fetch_add_explicit(&source->position, blocks, memory_order_relaxed);
-  draw.source = (tn_philox){source->seeds[0], {position, source->seeds[1]}};
+  draw.source = tn_random_stream_take(c, (uint64_t)output->count * TN_PHILOX_BLOCKS_PER_ELEMENT);
   tn_philox_fill(&draw, c->threads, output);
-  return NULL;
-}
-
-static tn_status *read_seeds(const tn_tensor *seeds, tn_philox *source) {
-  if (!tn_shape_equal(&seeds->shape, TN_SHAPE(2))) {
-    return tn_invalid("the seed must have shape [2], not %s", tn_shape_text(&seeds->shape).text);
-  }
-  *source =
-      tn_philox_scramble((uint64_t)tn_tensor_int(seeds, 0), (uint64_t)tn_tensor_int(seeds, 1));
   return NULL;
 }
 
@@ -113,7 +71,7 @@ static tn_status *seeded_run(tn_call *c) {
   tn_draw draw;
   tn_tensor *output;
   TN_TRY(begin_draw(c, &draw, &output));
-  TN_TRY(read_seeds(tn_input(c, 1), &draw.source));
+  TN_TRY(tn_philox_from_seeds(tn_input(c, 1), &draw.source));
   tn_philox_fill(&draw, c->threads, output);
   return NULL;
 }
@@ -149,7 +107,7 @@ static tn_status *key_counter_shape(tn_infer *c) {
 static tn_status *key_counter_run(tn_call *c) {
   tn_philox source;
   tn_tensor *key, *counter;
-  TN_TRY(read_seeds(tn_input(c, 0), &source));
+  TN_TRY(tn_philox_from_seeds(tn_input(c, 0), &source));
   TN_TRY(tn_output(c, 0, TN_UINT64, TN_SHAPE(1), &key));
   TN_TRY(tn_output(c, 1, TN_UINT64, TN_SHAPE(2), &counter));
   memcpy(key->data, &source.key, sizeof source.key);
@@ -164,8 +122,8 @@ static tn_status *algorithm_run(tn_call *c) {
 #define STREAM_OP(op_name, distribution)                                                           \
   {                                                                                                \
     .name = (op_name), .flags = TN_NO_GRADIENT, .variant = &(const tn_distribution){distribution}, \
-    .shape = stream_shape, .state_size = sizeof(stream *), .prepare = stream_prepare,              \
-    .release = stream_release, .run = stream_run                                                   \
+    .shape = stream_shape, .state_size = sizeof(tn_random_stream *),                               \
+    .prepare = tn_random_stream_prepare, .release = tn_random_stream_release, .run = stream_run    \
   }
 #define STATELESS_OP(op_name, distribution, shape_function, kernel)                               \
   {                                                                                               \

@@ -5,7 +5,7 @@ import struct
 import zlib
 
 import numpy as np
-from harness import array, case, f32, rand, string, u8, u16
+from harness import array, case, f32, i64, rand, string, u8, u16
 from PIL import Image
 
 
@@ -68,7 +68,35 @@ for attrs in (
 ):
     decodes("DecodeJpeg", JPEG, fails=True, **attrs)
 
+
+def crops(file, window, **attrs):
+    case("DecodeAndCropJpeg", array(file, string), window, **attrs)
+
+
+CMYK_JPEG = saved(picture("CMYK"), "JPEG")
+for file in (JPEG, PROGRESSIVE, GREY_JPEG, CMYK_JPEG):
+    for window in ([0, 0, 37, 45], [1, 1, 1, 1], [17, 19, 20, 11], [16, 16, 3, 29], [33, 0, 4, 44]):
+        crops(file, window)
+        crops(file, window, channels=3, fancy_upscaling=False)
+    crops(file, [3, 9, 12, 10], ratio=2, dct_method="INTEGER_ACCURATE")
+    decodes("ExtractJpegShape", file)
+crops(JPEG, [5, 6, 7, 8], channels=1, feed="all")
+crops(JPEG[:-300], [0, 5, 10, 10])
+crops(JPEG[:-300], [0, 5, 70, 10], fails=True)
+crops(JPEG[:-300], [66, 5, 4, 10], fails=True)
+for window in ([0, 0, 71, 45], [0, 1, 70, 45], [-1, 0, 2, 2], [0, 0, 0, 2], [0, 0, 2]):
+    crops(JPEG, window, fails=True)
+crops(JPEG, [2**31 - 1, 0, 2, 2], nonsense=True)
+SIZE_AT = JPEG.index(b"\xff\xc0") + 5
+ABSURD = JPEG[:SIZE_AT] + struct.pack(">HH", 65000, 65000) + JPEG[SIZE_AT + 4 :]
+decodes("DecodeJpeg", ABSURD, fails=True)
+crops(ABSURD, [64000, 0, 2, 2], fails=True)
+decodes("ExtractJpegShape", ABSURD, output_type=i64)
+
 PNG = saved(picture("RGB"), "PNG")
+for file in (PNG, b"", JPEG[:100], [JPEG]):
+    crops(file, [0, 0, 2, 2], fails=True)
+    decodes("ExtractJpegShape", file, fails=True)
 PNGS = [saved(picture(mode, 5, 11), "PNG") for mode in ("1", "L", "LA", "P", "RGB", "RGBA")]
 PNGS += [
     saved(picture("P", 5, 11), "PNG", transparency=bytes(range(200))),
@@ -150,3 +178,9 @@ case("EncodeJpeg", rand((9, 9, 3), u8), format="grayscale", fails=True)
 case("EncodeJpeg", rand((9, 9, 3), u8), quality=101, fails=True)
 for shape in ((2, 2), (2, 2, 4), (0, 2, 3)):
     case("EncodeJpeg", rand(shape, u8), fails=True)
+    case("EncodeJpegVariableQuality", rand(shape, u8), 50, fails=True)
+for quality in (0, 75, 100):
+    case("EncodeJpegVariableQuality", np.asarray(picture("RGB")), quality)
+case("EncodeJpegVariableQuality", rand((9, 9, 1), u8), 50, feed="all")
+for quality in (-1, 101, [50]):
+    case("EncodeJpegVariableQuality", rand((9, 9, 3), u8), quality, fails=True)
