@@ -152,6 +152,11 @@ tn_value tn_emit_masked(tn_grad *g, tn_value condition, tn_value x) {
   return tn_emit3(g, "SelectV2", condition, x, tn_emit_number(g, x, 0));
 }
 
+tn_value tn_emit_limit(tn_grad *g, tn_value x, double at, double limit, tn_value y) {
+  tn_value is_at = tn_emit2(g, "Equal", x, tn_emit_number(g, x, at));
+  return tn_emit3(g, "SelectV2", is_at, tn_emit_number(g, x, limit), y);
+}
+
 tn_status *tn_grad_set_operand(tn_grad *g, int index, tn_value gradient) {
   if (!tn_grad_wanted(g, index)) return tn_grad_status(g);
   if (tn_grad_input_count(g) > 1)

@@ -5,6 +5,8 @@
 #include "kernel/op.h"
 #include "tensor/arithmetic.h"
 
+#define TN_EULER 0.57721566490153286 /* Euler and Mascheroni's constant. */
+
 #define TN_INEXACT (TN_FLOATS | TN_COMPLEXES)
 #define TN_KEEP_OPERANDS (TN_KEEP_INPUT(0) | TN_KEEP_INPUT(1))
 #define TN_KEEP_ALL (TN_KEEP_INPUTS | TN_KEEP_OUTPUT(0))
@@ -74,6 +76,9 @@ tn_value tn_emit_shifted(tn_grad *g, double term, tn_value x);
 
 /* x where `condition` holds, and zero elsewhere. */
 tn_value tn_emit_masked(tn_grad *g, tn_value condition, tn_value x);
+
+/* `y`, but `limit` where x is `at`: mends a formula that is 0 / 0 there. */
+tn_value tn_emit_limit(tn_grad *g, tn_value x, double at, double limit, tn_value y);
 
 /* Gives an input of an elementwise op its gradient, summed over the axes that it was repeated
  * along. */

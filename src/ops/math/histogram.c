@@ -1,72 +1,7 @@
 /* Sorting numbers into bins, and counting them. */
 #include <math.h>
 
-#include "ops/math/segment.h"
-
-static tn_status *bincount_shape(tn_infer *c) {
-  int64_t size;
-  TN_TRY(tn_infer_count(c, 1, "size", &size));
-  return tn_infer_set(c, 0, TN_SHAPE(size));
-}
-
-static tn_status *dense_bincount_shape(tn_infer *c) {
-  TN_TRY(tn_infer_check_rank(c, 0, 0, 2));
-  int64_t size;
-  TN_TRY(tn_infer_count(c, 1, "size", &size));
-  const tn_shape *input = tn_infer_input(c, 0);
-  if (input->rank == TN_UNKNOWN_RANK) return NULL;
-  const int64_t rows = size == TN_UNKNOWN_DIM || input->rank < 2 ? TN_UNKNOWN_DIM : input->dims[0];
-  return tn_infer_set(c, 0, input->rank == 2 ? TN_SHAPE(rows, size) : TN_SHAPE(size));
-}
-
-/* The bin of each value among the `size` bins of its row, or -1 if it is too large. */
-static tn_status *find_bins(tn_call *c, int64_t rows, int64_t size, int64_t **bins) {
-  const int64_t count = tn_input(c, 0)->count, *values;
-  TN_TRY(tn_input_ids(c, 0, &values));
-  TN_TRY(tn_scratch(c, count, sizeof **bins, bins));
-  for (int64_t i = 0; i < count; i++) {
-    if (values[i] < 0) return tn_invalid("the values to count cannot be negative");
-    (*bins)[i] = values[i] < size ? i / (count / rows) * size + values[i] : -1;
-  }
-  return NULL;
-}
-
-/* Counts into an output of shape [size], or if `by_row`, [rows, size]. */
-static tn_status *count_values(tn_call *c, bool by_row) {
-  const tn_tensor *values = tn_input(c, 0), *weights = tn_input(c, 2);
-  const bool is_binary = tn_attr_bool(tn_call_attrs(c), "binary_output");
-  const int64_t rows = by_row ? values->shape.dims[0] : 1;
-  int64_t size, *bins;
-  tn_tensor *counts, *one;
-  TN_TRY(tn_input_count(c, 1, "size", &size));
-  if (weights->count != 0 && weights->count != values->count) {
-    return tn_invalid("weights must be empty or match the values' shape %s, but has shape %s",
-                      tn_shape_text(&values->shape).text, tn_shape_text(&weights->shape).text);
-  }
-  TN_TRY(tn_output_zeros(c, 0, weights->dtype, by_row ? TN_SHAPE(rows, size) : TN_SHAPE(size),
-                         &counts));
-  TN_TRY(find_bins(c, rows, size, &bins));
-  TN_TRY(tn_temporary_number(c, counts->dtype, 1, &one));
-  for (int64_t i = 0; i < values->count; i++) {
-    if (bins[i] < 0) continue;
-    void *bin = tn_tensor_at(counts, bins[i]);
-    const void *weight = is_binary || weights->count == 0 ? one->data : tn_tensor_at(weights, i);
-    tn_binary_apply(is_binary ? &tn_maximum : &tn_add, counts->dtype, bin, weight, bin, 1);
-  }
-  return NULL;
-}
-
-static tn_status *bincount_run(tn_call *c) {
-  return count_values(c, false);
-}
-
-static tn_status *dense_bincount_run(tn_call *c) {
-  const tn_shape *shape = &tn_input(c, 0)->shape;
-  if (shape->rank > 2)
-    return tn_invalid("the values must have a rank of at most 2, but have shape %s",
-                      tn_shape_text(shape).text);
-  return count_values(c, shape->rank == 2);
-}
+#include "ops/math/common.h"
 
 static tn_status *bucketize_prepare(tn_kernel *kernel) {
   const tn_attr *boundaries = tn_attr_list(kernel->attrs, "boundaries");
@@ -141,11 +76,6 @@ static tn_status *histogram_run(tn_call *c) {
 }
 
 const tn_op tn_histogram_ops[] = {
-    {.name = "Bincount", .shape = bincount_shape, .run = bincount_run, .flags = TN_PURE},
-    {.name = "DenseBincount",
-     .shape = dense_bincount_shape,
-     .run = dense_bincount_run,
-     .flags = TN_PURE},
     {.name = "Bucketize",
      .shape = tn_infer_unchanged,
      .prepare = bucketize_prepare,

@@ -1,4 +1,4 @@
-/* The error and gamma functions, and neighbouring floats. */
+/* The error function and its inverses, and neighbouring floats. */
 #include <math.h>
 
 #include "ops/math/common.h"
@@ -33,30 +33,6 @@ static double real_ndtri(double p) {
   return copysign(M_SQRT2 * invert_erf(1 - tail, tail), p - 0.5);
 }
 
-/* lgamma itself would write to a global. */
-static double real_lgamma(double x) {
-  int sign;
-  return lgamma_r(x, &sign);
-}
-
-/* Reflects a negative argument, raises it to 10 by the recurrence, and sums the asymptotic series.
- */
-static double real_digamma(double x) {
-  /* B(2k) / 2k, from k = 7 down. */
-  static const double series[] = {1.0 / 12,  -691.0 / 32760, 1.0 / 132, -1.0 / 240,
-                                  1.0 / 252, -1.0 / 120,     1.0 / 12};
-  double result = 0;
-  if (x <= 0) {
-    if (x == floor(x)) return NAN;
-    result = -M_PI / tan(M_PI * (x - round(x)));
-    x = 1 - x;
-  }
-  while (x < 10) result -= 1 / x++;
-  double sum = 0;
-  for (int i = 0; i < TN_COUNT(series); i++) sum = (sum + series[i]) / (x * x);
-  return result + log(x) - 0.5 / x - sum;
-}
-
 static void next_after_floats(const void *left, const void *right, void *output, int64_t count) {
   const float *from = left, *towards = right;
   float *next = output;
@@ -69,8 +45,6 @@ static const tn_unary error_complement = {
     .tuned = TN_TUNED(erfc), .of_real = erfc, .nanoseconds = 1};
 static const tn_unary inverse_error = {.of_real = real_erfinv, .nanoseconds = 80};
 static const tn_unary normal_quantile = {.of_real = real_ndtri, .nanoseconds = 80};
-static const tn_unary log_gamma = {.of_real = real_lgamma, .nanoseconds = 20};
-static const tn_unary digamma = {.of_real = real_digamma, .nanoseconds = 40};
 static const tn_binary next_after = {
     .loops[TN_F32] = next_after_floats, .of_real = nextafter, .nanoseconds = 3};
 
@@ -96,10 +70,6 @@ static tn_status *ndtri_grad(tn_grad *g) {
   return tn_grad_times(g, 0, emit_gaussian(g, sqrt(2 * M_PI), 0.5, tn_grad_output(g, 0)));
 }
 
-static tn_status *lgamma_grad(tn_grad *g) {
-  return tn_grad_times(g, 0, tn_emit1(g, "Digamma", tn_grad_input(g, 0)));
-}
-
 static tn_status *next_after_grad(tn_grad *g) {
   TN_TRY(tn_grad_set_operand(g, 0, tn_grad_upstream(g, 0)));
   return tn_grad_set(g, 1, tn_emit_zeros_like(g, tn_grad_input(g, 1)));
@@ -110,8 +80,6 @@ const tn_op tn_special_ops[] = {
     {TN_UNARY_OP("Erfc", TN_FLOATS, &error_complement), TN_GRADIENT(erfc_grad, TN_KEEP_INPUT(0))},
     {TN_UNARY_OP("Erfinv", TN_FLOATS, &inverse_error), TN_GRADIENT(erfinv_grad, TN_KEEP_OUTPUT(0))},
     {TN_UNARY_OP("Ndtri", TN_FLOATS, &normal_quantile), TN_GRADIENT(ndtri_grad, TN_KEEP_OUTPUT(0))},
-    {TN_UNARY_OP("Lgamma", TN_FLOATS, &log_gamma), TN_GRADIENT(lgamma_grad, TN_KEEP_INPUT(0))},
-    {TN_UNARY_OP("Digamma", TN_FLOATS, &digamma), .flags = TN_PURE},
     {TN_BINARY_OP("NextAfter", 0, &next_after, tn_binary_run), TN_GRADIENT(next_after_grad, 0)},
     {0},
 };
