@@ -1,5 +1,6 @@
 #include "ops/ragged/splits.h"
 
+#include "ops/array/common.h"
 #include "tensor/convert.h"
 
 tn_status *tn_splits_read(tn_call *c, const tn_tensor *tensor, int64_t value_count,
@@ -36,6 +37,61 @@ tn_status *tn_nested_splits_read(tn_call *c, tn_tensor *const *tensors, int dept
   return NULL;
 }
 
+tn_status *tn_splits_from_ids(tn_call *c, const int64_t *ids, int64_t stride, int64_t count,
+                              int64_t rows, tn_splits *splits) {
+  if (tn_splits_for(rows) < 0) return tn_invalid("there cannot be %lld rows", (long long)rows);
+  int64_t *starts, at = 0;
+  TN_TRY(tn_scratch(c, rows + 1, sizeof *starts, &starts));
+  starts[0] = 0;
+  for (int64_t row = 0; row < rows; row++) {
+    while (at < count && ids[at * stride] == row) at++;
+    starts[row + 1] = at;
+  }
+  *splits = (tn_splits){starts, rows};
+  if (at == count) return NULL;
+  return tn_invalid("value %lld is in row %lld; rows must be in order, and in [0, %lld)",
+                    (long long)at, (long long)ids[at * stride], (long long)rows);
+}
+
+tn_status *tn_splits_of_axis(tn_call *c, const tn_shape *shape, int axis, tn_splits *splits) {
+  int64_t rows = tn_shape_product(shape, 0, axis), *starts;
+  TN_TRY(tn_scratch(c, tn_splits_for(rows), sizeof *starts, &starts));
+  for (int64_t row = 0; row <= rows; row++) starts[row] = row * shape->dims[axis];
+  *splits = (tn_splits){starts, rows};
+  return NULL;
+}
+
+tn_status *tn_row_ids(tn_call *c, tn_splits splits, int64_t **ids) {
+  TN_TRY(tn_scratch(c, splits.at[splits.rows], sizeof **ids, ids));
+  for (int64_t row = 0; row < splits.rows; row++) {
+    for (int64_t at = splits.at[row]; at < splits.at[row + 1]; at++) (*ids)[at] = row;
+  }
+  return NULL;
+}
+
+int64_t tn_longest_row(tn_splits splits) {
+  int64_t longest = 0;
+  for (int64_t row = 0; row < splits.rows; row++)
+    longest = tn_max(longest, tn_row_length(splits, row));
+  return longest;
+}
+
+tn_status *tn_output_sparse_rows(tn_call *c, tn_splits splits) {
+  tn_tensor *indices, *dims;
+  TN_TRY(tn_output(c, 0, TN_INT64, TN_SHAPE(splits.at[splits.rows], 2), &indices));
+  TN_TRY(tn_output(c, 2, TN_INT64, TN_SHAPE(2), &dims));
+  int64_t *index = indices->data;
+  for (int64_t row = 0; row < splits.rows; row++) {
+    for (int64_t column = 0; column < tn_row_length(splits, row); column++) {
+      *index++ = row;
+      *index++ = column;
+    }
+  }
+  tn_tensor_set_int(dims, 0, splits.rows);
+  tn_tensor_set_int(dims, 1, tn_longest_row(splits));
+  return NULL;
+}
+
 tn_status *tn_splits_tensor(tn_call *c, tn_splits splits, tn_dtype dtype, tn_tensor **tensor) {
   if (dtype == TN_INT32 && splits.at[splits.rows] > INT32_MAX) {
     return tn_invalid("%lld values are too many for int32 row splits; use int64",
@@ -50,4 +106,15 @@ tn_status *tn_output_splits(tn_call *c, int index, tn_splits splits, tn_dtype dt
   tn_tensor *tensor;
   TN_TRY(tn_splits_tensor(c, splits, dtype, &tensor));
   return tn_output_share(c, index, tensor);
+}
+
+tn_value *tn_grad_copy_inputs(tn_grad *g) {
+  tn_value *inputs = tn_grad_scratch(g, tn_grad_input_count(g), sizeof(tn_value));
+  for (int i = 0; inputs && i < tn_grad_input_count(g); i++) inputs[i] = tn_grad_input(g, i);
+  return inputs;
+}
+
+tn_value tn_emit_row_positions(tn_grad *g, tn_value value, tn_value *count) {
+  *count = tn_emit_element(g, tn_emit_shape(g, value), 0);
+  return tn_emit3(g, "Range", tn_emit_int(g, 0), *count, tn_emit_int(g, 1));
 }

@@ -23,6 +23,22 @@ tn_status *tn_splits_read(tn_call *c, const tn_tensor *tensor, int64_t value_cou
 tn_status *tn_nested_splits_read(tn_call *c, tn_tensor *const *tensors, int depth,
                                  const tn_tensor *values, tn_splits **levels);
 
+/* The splits of `rows` rows, from the row of each value: ids[i * stride]. Fails unless those are in
+ * range and never fall. */
+tn_status *tn_splits_from_ids(tn_call *c, const int64_t *ids, int64_t stride, int64_t count,
+                              int64_t rows, tn_splits *splits);
+
+/* The splits that an axis of a dense tensor has, over the rows that the axes before it make. */
+tn_status *tn_splits_of_axis(tn_call *c, const tn_shape *shape, int axis, tn_splits *splits);
+
+/* The row of each value, in scratch memory. */
+tn_status *tn_row_ids(tn_call *c, tn_splits splits, int64_t **ids);
+
+int64_t tn_longest_row(tn_splits splits);
+
+/* Sets outputs 0 and 2 to the indices and the dimensions of a sparse matrix with such rows. */
+tn_status *tn_output_sparse_rows(tn_call *c, tn_splits splits);
+
 /* A temporary of an index dtype. Fails if the last split does not fit that dtype. */
 tn_status *tn_splits_tensor(tn_call *c, tn_splits splits, tn_dtype dtype, tn_tensor **tensor);
 tn_status *tn_output_splits(tn_call *c, int index, tn_splits splits, tn_dtype dtype);
@@ -35,5 +51,10 @@ static inline int64_t tn_splits_for(int64_t rows) {
 static inline int64_t tn_rows_for(int64_t splits) {
   return splits < 1 ? TN_UNKNOWN_DIM : splits - 1;
 }
+
+/* For gradients that apply their op again, to the positions of the values: the op's inputs in
+ * scratch memory, or NULL; and 0, 1, 2... for each of the *count rows of a tensor. */
+tn_value *tn_grad_copy_inputs(tn_grad *g);
+tn_value tn_emit_row_positions(tn_grad *g, tn_value value, tn_value *count);
 
 #endif

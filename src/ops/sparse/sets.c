@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/integer.h"
-#include "kernel/op.h"
+#include "ops/sparse/entries.h"
+#include "tensor/move.h"
 
 /* An operation is the parts of the union that it keeps. */
 enum { ONLY_IN_A = 1, ONLY_IN_B = 2, IN_BOTH = 4 };
@@ -14,18 +14,29 @@ typedef struct member {
   int64_t row;
 } member;
 
-static int compare_numbers(const void *a, const void *b) {
-  int64_t x = ((const member *)a)->number, y = ((const member *)b)->number;
-  return (x > y) - (x < y);
+/* The distinct members of all of a tensor's sets, in order of row and then of value. */
+typedef struct set_list {
+  tn_shape rows;
+  member *members;
+  int64_t count;
+} set_list;
+
+typedef int member_order(const void *a, const void *b);
+
+static int compare_numbers(const void *left, const void *right) {
+  const member *a = left, *b = right;
+  if (a->row != b->row) return a->row < b->row ? -1 : 1;
+  return (a->number > b->number) - (a->number < b->number);
 }
 
-static int compare_strings(const void *a, const void *b) {
-  return tn_str_compare(tn_string_get(((const member *)a)->element),
-                        tn_string_get(((const member *)b)->element));
+static int compare_strings(const void *left, const void *right) {
+  const member *a = left, *b = right;
+  if (a->row != b->row) return a->row < b->row ? -1 : 1;
+  return tn_str_compare(tn_string_get(a->element), tn_string_get(b->element));
 }
 
-static int compare(tn_dtype dtype, const member *a, const member *b) {
-  return dtype == TN_STRING ? compare_strings(a, b) : compare_numbers(a, b);
+static member_order *order_for(tn_dtype dtype) {
+  return dtype == TN_STRING ? compare_strings : compare_numbers;
 }
 
 static tn_status *set_prepare(tn_kernel *kernel) {
@@ -47,51 +58,85 @@ static tn_status *set_prepare(tn_kernel *kernel) {
                     TN_STR_ARGS(name));
 }
 
-/* What two tensors of sets agree on: all but their last dimension. */
-static tn_status *rows_shape(const tn_shape *a, const tn_shape *b, tn_shape *rows) {
-  *rows = tn_unknown_shape;
-  for (int i = 0; i < 2; i++) {
-    tn_shape own = i ? *b : *a;
-    if (own.rank == TN_UNKNOWN_RANK) continue;
-    if (own.rank < 2) return tn_invalid("sets need a rank of at least 2, not %d", own.rank);
-    own.rank--;
-    TN_TRY(tn_shape_merge(rows, &own));
+/* Adds what `shape` says of the rows, which are all but its last axis. */
+static tn_status *merge_rows(tn_shape *rows, tn_shape shape) {
+  if (shape.rank == TN_UNKNOWN_RANK) return NULL;
+  if (shape.rank < 2) return tn_invalid("sets need a rank of at least 2, not %d", shape.rank);
+  shape.rank--;
+  return tn_shape_merge(rows, &shape);
+}
+
+/* A sparse operand is three inputs, and dense ones come first. */
+static int dense_operand_count(int input_count) {
+  return (6 - input_count) / 2;
+}
+
+static tn_status *set_shape(tn_infer *c) {
+  tn_shape rows = tn_unknown_shape;
+  int dense = dense_operand_count(c->input_count);
+  for (int i = 0; i < dense; i++) TN_TRY(merge_rows(&rows, *tn_infer_input(c, i)));
+  for (int i = dense; i < c->input_count; i += 3) {
+    tn_shape shape = tn_unknown_shape;
+    int64_t rank = tn_infer_dim(c, i + 2, 0);
+    TN_TRY(tn_infer_check_sparse(c, i));
+    if (rank != TN_UNKNOWN_DIM) TN_TRY(tn_shape_of_unknown_dims(rank, &shape));
+    TN_TRY(merge_rows(&rows, shape));
+  }
+  return tn_infer_set_sparse(c, rows.rank == TN_UNKNOWN_RANK ? TN_UNKNOWN_DIM : rows.rank + 1);
+}
+
+/* Value i is in row rows[i], or without those in row i / length. */
+static tn_status *list_members(tn_call *c, const tn_tensor *values, const int64_t *rows,
+                               int64_t length, set_list *sets) {
+  member *members;
+  TN_TRY(tn_scratch(c, values->count, sizeof *members, &members));
+  for (int64_t i = 0; i < values->count; i++) {
+    int64_t number = values->dtype == TN_STRING ? 0 : tn_tensor_int(values, i);
+    members[i] = (member){tn_tensor_at(values, i), number, rows ? rows[i] : i / length};
+  }
+  member_order *compare = order_for(values->dtype);
+  qsort(members, (size_t)values->count, sizeof *members, compare);
+  sets->members = members;
+  sets->count = 0;
+  for (int64_t i = 0; i < values->count; i++) {
+    if (i == 0 || compare(&members[i - 1], &members[i]) != 0) members[sets->count++] = members[i];
   }
   return NULL;
 }
 
-static tn_status *set_shape(tn_infer *c) {
-  tn_shape rows;
-  TN_TRY(rows_shape(tn_infer_input(c, 0), tn_infer_input(c, 1), &rows));
-  int64_t rank = rows.rank == TN_UNKNOWN_RANK ? TN_UNKNOWN_DIM : rows.rank + 1;
-  TN_TRY(tn_infer_set(c, 0, TN_SHAPE(TN_UNKNOWN_DIM, rank)));
-  TN_TRY(tn_infer_set(c, 1, TN_SHAPE(TN_UNKNOWN_DIM)));
-  return tn_infer_set(c, 2, TN_SHAPE(rank));
+static tn_status *read_dense(tn_call *c, int index, set_list *sets) {
+  const tn_tensor *values = tn_input(c, index);
+  sets->rows = tn_unknown_shape;
+  TN_TRY(merge_rows(&sets->rows, values->shape));
+  return list_members(c, values, NULL, values->shape.dims[sets->rows.rank], sets);
 }
 
-/* Writes a row's distinct members in order, and returns their end. */
-static member *read_set(const tn_tensor *sets, int64_t row, member *members) {
-  int64_t length = sets->shape.dims[sets->shape.rank - 1];
-  bool has_strings = sets->dtype == TN_STRING;
-  for (int64_t i = 0, at = row * length; i < length; i++, at++) {
-    members[i] = (member){tn_tensor_at(sets, at), has_strings ? 0 : tn_tensor_int(sets, at), row};
-  }
-  qsort(members, (size_t)length, sizeof *members, has_strings ? compare_strings : compare_numbers);
-  member *end = members;
-  for (int64_t i = 0; i < length; i++) {
-    if (i == 0 || compare(sets->dtype, end - 1, &members[i]) != 0) *end++ = members[i];
-  }
-  return end;
+static tn_status *read_sparse(tn_call *c, int first, set_list *sets) {
+  tn_sparse sparse;
+  tn_shape shape;
+  TN_TRY(tn_input_sparse(c, first, &sparse));
+  TN_TRY(tn_sparse_shape(&sparse, &shape));
+  sets->rows = tn_unknown_shape;
+  TN_TRY(merge_rows(&sets->rows, shape));
+  bool validates = tn_attr_bool(tn_call_attrs(c), "validate_indices");
+  if (validates) TN_TRY(tn_sparse_check_order(&sparse));
+  tn_status *err = tn_sparse_check_bounds(&sparse);
+  if (err) return validates ? err : tn_recode(err, TN_INTERNAL);
+
+  int64_t strides[TN_MAX_RANK] = {0}, *rows;
+  tn_dense_strides(&sets->rows, strides);
+  TN_TRY(tn_sparse_offsets(c, &sparse, strides, &rows));
+  return list_members(c, sparse.values, rows, 1, sets);
 }
 
-/* Writes the result for one row, and returns its end. `work` has room for both sets. */
-static member *combine(const tn_call *c, int64_t row, member *work, member *result) {
-  int wanted = *(const int *)tn_state(c);
-  member *a = work, *a_end = read_set(tn_input(c, 0), row, a);
-  member *b = a_end, *b_end = read_set(tn_input(c, 1), row, b);
+/* Writes the result, and returns its end. */
+static member *combine(int wanted, member_order *compare, const set_list *left,
+                       const set_list *right, member *result) {
+  const member *a = left->members, *a_end = a + left->count;
+  const member *b = right->members, *b_end = b + right->count;
   while (a < a_end || b < b_end) {
     int order = a == a_end ? 1 : -1;
-    if (a < a_end && b < b_end) order = compare(tn_input(c, 0)->dtype, a, b);
+    if (a < a_end && b < b_end) order = compare(a, b);
     int part = order < 0 ? ONLY_IN_A : ONLY_IN_B;
     if (wanted & (order == 0 ? IN_BOTH : part)) *result++ = order <= 0 ? *a : *b;
     a += order <= 0;
@@ -104,7 +149,7 @@ static tn_status *output_sparse(tn_call *c, const tn_shape *rows, const member *
                                 int64_t count) {
   tn_tensor *indices, *values, *shape;
   TN_TRY(tn_output(c, 0, TN_INT64, TN_SHAPE(count, rows->rank + 1), &indices));
-  TN_TRY(tn_output(c, 1, tn_input(c, 0)->dtype, TN_SHAPE(count), &values));
+  TN_TRY(tn_output(c, 1, tn_attr_type(tn_call_attrs(c), "T"), TN_SHAPE(count), &values));
   TN_TRY(tn_output(c, 2, TN_INT64, TN_SHAPE(rows->rank + 1), &shape));
   int64_t *index = indices->data, column = 0, longest = 0;
   for (int64_t i = 0; i < count; i++, index += rows->rank + 1) {
@@ -124,26 +169,37 @@ static tn_status *output_sparse(tn_call *c, const tn_shape *rows, const member *
 }
 
 static tn_status *set_run(tn_call *c) {
-  tn_shape rows;
-  TN_TRY(rows_shape(&tn_input(c, 0)->shape, &tn_input(c, 1)->shape, &rows));
-  int64_t total = tn_input(c, 0)->count + tn_input(c, 1)->count;
-  if (total == 0) return output_sparse(c, &rows, NULL, 0);
-
-  int64_t row_count = tn_shape_product(&rows, 0, rows.rank);
-  member *work, *members;
-  TN_TRY(tn_scratch(c, total / row_count, sizeof *work, &work));
-  TN_TRY(tn_scratch(c, total, sizeof *members, &members));
-  member *end = members;
-  for (int64_t row = 0; row < row_count; row++) end = combine(c, row, work, end);
-  return output_sparse(c, &rows, members, end - members);
+  int dense = dense_operand_count(c->input_count);
+  set_list a, b;
+  member *members;
+  TN_TRY(dense > 0 ? read_dense(c, 0, &a) : read_sparse(c, 0, &a));
+  TN_TRY(dense > 1 ? read_dense(c, 1, &b) : read_sparse(c, c->input_count - 3, &b));
+  TN_TRY(tn_shape_merge(&a.rows, &b.rows));
+  TN_TRY(tn_scratch(c, a.count + b.count, sizeof *members, &members));
+  member_order *compare = order_for(tn_attr_type(tn_call_attrs(c), "T"));
+  member *end = combine(*(const int *)tn_state(c), compare, &a, &b, members);
+  return output_sparse(c, &a.rows, members, end - members);
 }
 
+static tn_status *size_run(tn_call *c) {
+  set_list sets;
+  tn_tensor *sizes;
+  TN_TRY(read_sparse(c, 0, &sets));
+  TN_TRY(tn_output_zeros(c, 0, TN_INT32, &sets.rows, &sizes));
+  for (int64_t i = 0; i < sets.count; i++) ((int32_t *)sizes->data)[sets.members[i].row]++;
+  return NULL;
+}
+
+#define SET_OP(op_name)                                                       \
+  {                                                                           \
+    .name = (op_name), .flags = TN_PURE | TN_NO_GRADIENT, .shape = set_shape, \
+    .state_size = sizeof(int), .prepare = set_prepare, .run = set_run         \
+  }
+
 const tn_op tn_set_ops[] = {
-    {.name = "DenseToDenseSetOperation",
-     .flags = TN_PURE | TN_NO_GRADIENT,
-     .shape = set_shape,
-     .state_size = sizeof(int),
-     .prepare = set_prepare,
-     .run = set_run},
+    SET_OP("DenseToDenseSetOperation"),
+    SET_OP("DenseToSparseSetOperation"),
+    SET_OP("SparseToSparseSetOperation"),
+    {.name = "SetSize", .flags = TN_PURE | TN_NO_GRADIENT, .run = size_run},
     {0},
 };

@@ -1,6 +1,6 @@
 /* SparseToDense. */
-#include "base/integer.h"
-#include "kernel/op.h"
+#include "ops/sparse/entries.h"
+#include "tensor/move.h"
 
 enum { INDICES, SHAPE, VALUES, DEFAULT };
 
@@ -8,30 +8,6 @@ static tn_status *to_dense_shape(tn_infer *c) {
   tn_shape shape;
   TN_TRY(tn_infer_spelled_shape(c, SHAPE, &shape));
   return tn_infer_set(c, 0, &shape);
-}
-
-/* Doubles the filled part until it is the whole. */
-static tn_status *fill(tn_tensor *dense, const tn_tensor *value) {
-  TN_TRY(tn_copy_elements(dense->dtype, dense->data, value->data, tn_min(dense->count, 1)));
-  for (int64_t done = 1; done < dense->count; done *= 2) {
-    int64_t count = tn_min(done, dense->count - done);
-    TN_TRY(tn_copy_elements(dense->dtype, tn_tensor_at(dense, done), dense->data, count));
-  }
-  return NULL;
-}
-
-static tn_status *locate(const tn_tensor *indices, int64_t entry, const tn_shape *shape,
-                         int64_t *offset) {
-  *offset = 0;
-  for (int axis = 0; axis < shape->rank; axis++) {
-    int64_t index = tn_tensor_int(indices, entry * shape->rank + axis);
-    if (index < 0 || index >= shape->dims[axis]) {
-      return tn_invalid("entry %lld has index %lld on axis %d, outside the shape %s",
-                        (long long)entry, (long long)index, axis, tn_shape_text(shape).text);
-    }
-    *offset = *offset * shape->dims[axis] + index;
-  }
-  return NULL;
 }
 
 static tn_status *to_dense_run(tn_call *c) {
@@ -49,18 +25,20 @@ static tn_status *to_dense_run(tn_call *c) {
     return tn_invalid("the values must be a scalar or have shape [%lld], not %s", (long long)count,
                       tn_shape_text(&values->shape).text);
   }
-  tn_tensor *dense;
+  tn_tensor *matrix, *dense;
+  tn_sparse sparse;
+  TN_TRY(tn_temporary_view(c, indices, TN_SHAPE(count, rank), &matrix));
+  TN_TRY(tn_sparse_read(c, matrix, NULL, tn_input(c, SHAPE), &sparse));
+  TN_TRY(tn_sparse_check_bounds(&sparse));
+  if (tn_attr_bool(tn_call_attrs(c), "validate_indices")) TN_TRY(tn_sparse_check_order(&sparse));
   TN_TRY(tn_output(c, 0, values->dtype, &shape, &dense));
-  TN_TRY(fill(dense, fallback));
-  bool checks_order = tn_attr_bool(tn_call_attrs(c), "validate_indices");
-  for (int64_t entry = 0, previous = -1, offset; entry < count; entry++, previous = offset) {
-    TN_TRY(locate(indices, entry, &shape, &offset));
-    if (checks_order && offset <= previous) {
-      return tn_invalid("entry %lld is repeated or out of order; sort the indices",
-                        (long long)entry);
-    }
+  TN_TRY(tn_fill_elements(c->threads, dense->dtype, dense->data, fallback->data, dense->count));
+  int64_t strides[TN_MAX_RANK], *offsets;
+  tn_dense_strides(&shape, strides);
+  TN_TRY(tn_sparse_offsets(c, &sparse, strides, &offsets));
+  for (int64_t entry = 0; entry < count; entry++) {
     const void *value = tn_tensor_at(values, values->shape.rank ? entry : 0);
-    TN_TRY(tn_copy_elements(dense->dtype, tn_tensor_at(dense, offset), value, 1));
+    TN_TRY(tn_copy_elements(dense->dtype, tn_tensor_at(dense, offsets[entry]), value, 1));
   }
   return NULL;
 }

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/integer.h"
 #include "ops/ragged/splits.h"
+#include "ops/sparse/entries.h"
 #include "ops/string/convert.h"
 
 /* Zeroed is empty and ready. A failed allocation sticks. */
@@ -74,30 +75,17 @@ static void split_at_spaces(const splitter *how, tn_str text, token_list *tokens
 static tn_status *split_shape(tn_infer *c) {
   TN_TRY(tn_infer_check_rank(c, 0, 1, 1));
   TN_TRY(tn_infer_check_rank(c, 1, 0, 0));
-  TN_TRY(tn_infer_set(c, 0, TN_SHAPE(TN_UNKNOWN_DIM, 2)));
-  TN_TRY(tn_infer_set(c, 1, TN_SHAPE(TN_UNKNOWN_DIM)));
-  return tn_infer_set(c, 2, TN_SHAPE(2));
+  return tn_infer_set_sparse(c, 2);
 }
 
 /* As a sparse matrix with a row for each string. */
 static tn_status *output_tokens(tn_call *c, const tn_str *tokens, tn_splits splits) {
-  int64_t count = splits.at[splits.rows], longest = 0;
-  tn_tensor *indices, *values, *shape;
-  TN_TRY(tn_output(c, 0, TN_INT64, TN_SHAPE(count, 2), &indices));
-  TN_TRY(tn_output(c, 1, TN_STRING, TN_SHAPE(count), &values));
-  TN_TRY(tn_output(c, 2, TN_INT64, TN_SHAPE(2), &shape));
-  int64_t *index = indices->data;
-  for (int64_t row = 0; row < splits.rows; row++) {
-    longest = tn_max(longest, tn_row_length(splits, row));
-    for (int64_t at = splits.at[row]; at < splits.at[row + 1]; at++) {
-      *index++ = row;
-      *index++ = at - splits.at[row];
-      TN_TRY(tn_string_set((tn_string *)values->data + at, tokens[at]));
-    }
+  tn_tensor *values;
+  TN_TRY(tn_output(c, 1, TN_STRING, TN_SHAPE(splits.at[splits.rows]), &values));
+  for (int64_t at = 0; at < values->count; at++) {
+    TN_TRY(tn_string_set((tn_string *)values->data + at, tokens[at]));
   }
-  tn_tensor_set_int(shape, 0, splits.rows);
-  tn_tensor_set_int(shape, 1, longest);
-  return NULL;
+  return tn_output_sparse_rows(c, splits);
 }
 
 static tn_status *split_all(tn_call *c, const splitter *how) {
