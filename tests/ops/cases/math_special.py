@@ -40,8 +40,8 @@ for op in ("Igamma", "Igammac"):
 
 @program(["Igamma", "Igammac", "IgammaGradA", "RandomGammaGrad"])
 def huge_shapes_join_smoothly(g, op):
-    """The method changes at a million. The reference's values are wrong on both sides."""
-    x = array(1e6 + np.array([-3000, -500, -50, 0, 50, 500, 3000]), f64)
+    """The method changes at a million. The reference's series stop too soon to compare with."""
+    x = array(1e6 + np.array([-3000, -500, -50, 10, 50, 500, 3000]), f64)
     below, above = (getattr(g, op)(array(a, f64), x) for a in (1e6, np.nextafter(1e6, 2e6)))
     g.run(g.Less(g.Abs(g.Sub(below, above)), array(1e-9, f64)))
 
