@@ -3,7 +3,7 @@
 import numpy as np
 from harness import FLOATS, SIGNED, array, case, const, f16, f32, f64, i32, i64, program, rand, special, u8, u16
 
-BOXES = array([[0, 0, 1, 1], [0.1, 0.23, 0.8, 0.7], [0.9, 0.81, 0.21, 0.1], [-0.31, 0.2, 0.7, 1.4], [0.5, 0.5, 0.5, 0.5]], f32)
+BOXES = array([[0, 0, 1, 1], [0.1, 0.23, 0.8, 0.7], [0.9, 0.81, 0.21, 0.1], [-0.31, 0.2, 0.7, 1.43], [0.5, 0.5, 0.5, 0.5]], f32)
 INNER = array([[0.11, 0.23, 0.83, 0.71], [0.93, 0.81, 0.21, 0.13]], f32)
 PICTURES = [0, 1, 1, 0, 1]
 for method in ("bilinear", "nearest"):
