@@ -11,6 +11,7 @@ extern const tn_op *const tn_control_family[];
 extern const tn_op *const tn_data_family[];
 extern const tn_op *const tn_dense_family[];
 extern const tn_op *const tn_image_family[];
+extern const tn_op *const tn_linalg_family[];
 extern const tn_op *const tn_lookup_family[];
 extern const tn_op *const tn_math_family[];
 extern const tn_op *const tn_nn_family[];

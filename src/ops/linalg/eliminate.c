@@ -1,0 +1,57 @@
+#include "ops/linalg/eliminate.h"
+
+#include <complex.h>
+#include <math.h>
+
+#include "base/integer.h"
+#include "compute/gemm.h"
+
+enum { PANEL = 32 };
+
+/* output += left * right, where `left` is dense. */
+typedef struct update {
+  const void *left;
+  const void *right;
+  int64_t right_stride;
+  void *output;
+  int64_t output_stride;
+  int64_t rows, depth, columns;
+} update;
+
+static void add_product(tn_loop_type type, int threads, const update *job) {
+  if (job->rows == 0 || job->columns == 0) return;
+  const tn_isa isa = tn_cpu_isa();
+  const tn_gemm gemm = {
+      .input = job->left,
+      .output = job->output,
+      .rank = 1,
+      .axes = {{job->rows, job->depth, job->output_stride}},
+      .segments = &tn_whole_row,
+      .segment_count = 1,
+      .segment_length = job->depth,
+      .columns = job->columns,
+      .weights = tn_panels_in_place(isa, job->right, job->right_stride),
+      .epilogue.residual = job->output,
+  };
+  static const tn_number numbers[] = {[TN_F64] = TN_NUMBER_DOUBLE,
+                                      [TN_C64] = TN_NUMBER_COMPLEX64,
+                                      [TN_C128] = TN_NUMBER_COMPLEX128};
+  if (type == TN_F32) {
+    tn_gemm_run(isa, threads, &gemm);
+  } else {
+    tn_gemm_run_plain(isa, numbers[type], threads, &gemm);
+  }
+}
+
+#define LOOPS "ops/linalg/eliminate.inc"
+#include "tensor/each_loop_type.inc"
+
+const tn_eliminator *tn_eliminator_for(tn_dtype dtype) {
+  static const tn_eliminator *const eliminators[] = {TN_FLOAT_LOOPS(&eliminator),
+                                                     TN_COMPLEX_LOOPS(&eliminator)};
+  return eliminators[tn_loop_type_of(dtype)];
+}
+
+size_t tn_elimination_scratch(tn_dtype dtype, int64_t n) {
+  return (size_t)(2 * n * tn_min(n, PANEL)) * tn_dtype_size(dtype);
+}
