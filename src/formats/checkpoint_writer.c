@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/crc32c.h"
 #include "base/file.h"
 #include "formats/checkpoint_format.h"
@@ -11,7 +12,7 @@
 #include "tensor/proto.h"
 #include "wire/writer.h"
 
-typedef struct writer {
+typedef struct tn_checkpoint_writer {
   const char *prefix;
   tn_catalog catalog;
   int shard_count;
@@ -178,7 +179,7 @@ static tn_status *check_item(const tn_save_item *item, tn_shape *whole, tn_slice
                     tn_shape_text(&slice->shape).text, tn_shape_text(&tensor->shape).text);
 }
 
-static tn_status *save_item(writer *w, const tn_save_item *item) {
+tn_status *tn_checkpoint_writer_add(tn_checkpoint_writer *w, const tn_save_item *item) {
   const tn_tensor *tensor = item->tensor;
   tn_shape whole;
   tn_slice slice;
@@ -192,21 +193,32 @@ static tn_status *save_item(writer *w, const tn_save_item *item) {
   return save_elements(w, key, tensor);
 }
 
-static tn_status *save(writer *w, const tn_save_item *items, int count) {
-  const char *data_path = tn_shard_path(&w->catalog.arena, w->prefix, 0, 1);
-  if (!data_path) return tn_out_of_memory();
-  TN_TRY(tn_staged_file_create(&w->data, data_path));
-  for (int i = 0; i < count; i++) TN_TRY(save_item(w, &items[i]));
+tn_status *tn_checkpoint_writer_new(const char *prefix, tn_checkpoint_writer **out) {
+  writer *w = *out = tn_zalloc(sizeof *w);
+  if (!w) return tn_out_of_memory();
+  *w = (writer){.prefix = prefix, .shard_count = 1};
+  const char *data_path = tn_shard_path(&w->catalog.arena, prefix, 0, 1);
+  return data_path ? tn_staged_file_create(&w->data, data_path) : tn_out_of_memory();
+}
+
+tn_status *tn_checkpoint_writer_finish(tn_checkpoint_writer *w) {
   TN_TRY(tn_staged_file_close(&w->data));
   TN_TRY(stage_index(w));
   TN_TRY(tn_staged_file_publish(&w->data));
   return tn_staged_file_publish(&w->index);
 }
 
+void tn_checkpoint_writer_free(tn_checkpoint_writer *w) {
+  if (w) free_writer(w);
+  tn_free(w);
+}
+
 tn_status *tn_checkpoint_save(const char *prefix, const tn_save_item *items, int count) {
-  writer w = {.prefix = prefix, .shard_count = 1};
-  tn_status *err = save(&w, items, count);
-  free_writer(&w);
+  writer *w;
+  tn_status *err = tn_checkpoint_writer_new(prefix, &w);
+  for (int i = 0; i < count && !err; i++) err = tn_checkpoint_writer_add(w, &items[i]);
+  if (!err) err = tn_checkpoint_writer_finish(w);
+  tn_checkpoint_writer_free(w);
   return err;
 }
 

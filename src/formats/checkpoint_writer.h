@@ -13,6 +13,15 @@ typedef struct tn_save_item {
 /* Writes a V2 checkpoint of one shard, making its folder if need be. */
 tn_status *tn_checkpoint_save(const char *prefix, const tn_save_item *items, int count);
 
+/* The same, one item at a time. Free the writer whatever happens: unless it was finished, it then
+ * leaves no file. `prefix` is borrowed. */
+typedef struct tn_checkpoint_writer tn_checkpoint_writer;
+
+tn_status *tn_checkpoint_writer_new(const char *prefix, tn_checkpoint_writer **out);
+tn_status *tn_checkpoint_writer_add(tn_checkpoint_writer *w, const tn_save_item *item);
+tn_status *tn_checkpoint_writer_finish(tn_checkpoint_writer *w);
+void tn_checkpoint_writer_free(tn_checkpoint_writer *w); /* Accepts NULL. */
+
 tn_status *tn_checkpoint_save_v1(const char *path, const tn_save_item *items, int count);
 
 /* Makes one V2 checkpoint of several, which are used up: their shards are moved. */

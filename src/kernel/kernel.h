@@ -36,6 +36,7 @@ struct tn_host {
   /* Gives the caller the results, which may take the places of arguments that it gave away. */
   tn_status *(*call_function)(tn_call *c, tn_callee *callee, tn_arguments arguments,
                               tn_tensor **results, int result_count);
+  int (*count_results)(const tn_callee *callee);
 };
 
 typedef struct tn_kernel {

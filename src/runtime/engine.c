@@ -127,6 +127,10 @@ static tn_status *call_function(tn_call *c, tn_callee *callee, tn_arguments argu
   return err;
 }
 
+static int count_results(const tn_callee *callee) {
+  return callee->body.result_count;
+}
+
 tn_status *tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *config) {
   *engine = (tn_engine){.graph = tn_object_retain(graph)};
   engine->cpu_devices = (int)tn_min(tn_max(config->cpu_devices, 1), TN_MAX_THREADS);
@@ -135,6 +139,7 @@ tn_status *tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *c
   engine->host.find_function = find_function;
   engine->host.find_gradient = find_gradient;
   engine->host.call_function = call_function;
+  engine->host.count_results = count_results;
   tn_resources_init(&engine->host.resources);
   return tn_roster_new(&engine->host.roster);
 }

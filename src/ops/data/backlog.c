@@ -1,6 +1,7 @@
 #include "ops/data/backlog.h"
 
 #include "base/alloc.h"
+#include "base/integer.h"
 
 static tn_status *grow(tn_backlog *backlog, int width) {
   tn_backlog grown = {.width = width, .count = backlog->count};
@@ -35,6 +36,24 @@ tn_status *tn_backlog_fill(tn_call *c, tn_backlog *backlog, tn_iterator *iterato
     TN_TRY(tn_backlog_push(backlog, iterator->pulled));
   }
   return NULL;
+}
+
+tn_status *tn_backlog_to_dataset(tn_call *c, const tn_backlog *backlog, int64_t stride,
+                                 const tn_dataset *source, int first, int count,
+                                 const tn_tensor **dataset) {
+  int64_t length = tn_divide_up(backlog->count, stride);
+  if (length > INT32_MAX / count) {
+    return tn_error(TN_RESOURCE_EXHAUSTED, "a window holds at most %d tensors", INT32_MAX);
+  }
+  const tn_tensor **tensors;
+  TN_TRY(tn_scratch(c, length * count, sizeof(tn_tensor *), &tensors));
+  for (int64_t i = 0; i < length; i++) {
+    tn_tensor *const *components = tn_backlog_at(backlog, i * stride).items + first;
+    memcpy(tensors + i * count, components, (size_t)count * sizeof(tn_tensor *));
+  }
+  tn_attr shapes = {"output_shapes", TN_ATTR_SHAPE, true, count, .shapes = source->shapes + first};
+  tn_attrs attrs = TN_ATTRS(tn_types_attr("output_types", source->dtypes + first, count), shapes);
+  return tn_apply(c, "WindowOp", (tn_tensors){tensors, (int)length * count}, attrs, dataset);
 }
 
 void tn_backlog_free(tn_backlog *backlog) {

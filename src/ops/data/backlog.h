@@ -28,6 +28,12 @@ void tn_backlog_drop(tn_recycler *recycler, tn_backlog *backlog, int64_t count);
 /* Pushes the elements of iterator->input until there are `count`, or it ends. */
 tn_status *tn_backlog_fill(tn_call *c, tn_backlog *backlog, tn_iterator *iterator, int64_t count);
 
+/* A temporary that holds a dataset of every `stride`th element's components [first, first + count),
+ * declared as `source` declares these. */
+tn_status *tn_backlog_to_dataset(tn_call *c, const tn_backlog *backlog, int64_t stride,
+                                 const tn_dataset *source, int first, int count,
+                                 const tn_tensor **dataset);
+
 void tn_backlog_free(tn_backlog *backlog);
 
 #endif

@@ -116,9 +116,10 @@ static void pass_over_rest(tn_call *c, tn_iterator *iterator, int64_t count) {
     return;
   }
   for (; count > 0 && !iterator->input->has_ended; count--) {
-    tn_status *stop = tn_run_check(c->run);
-    tn_status_free(stop ? stop : tn_iterator_pull(c, iterator));
-    if (stop) break;
+    tn_status *err = tn_iterator_pull(c, iterator);
+    bool is_fatal = err && tn_failure_is_fatal(c, err);
+    tn_status_free(err);
+    if (is_fatal) break;
   }
 }
 
@@ -133,7 +134,8 @@ static tn_status *batch_next(tn_call *c, tn_iterator *iterator, tn_element eleme
   }
   bool is_wanted = batch.count == batch.limit || !batching->drops_remainder;
   if (!err && is_wanted) return tn_batch_finish(c, &batch);
-  if (err) pass_over_rest(c, iterator, batch.limit - batch.count - 1);
+  if (err && !tn_failure_is_fatal(c, err))
+    pass_over_rest(c, iterator, batch.limit - batch.count - 1);
   tn_batch_discard(c, &batch);
   return err;
 }

@@ -181,8 +181,11 @@ void tn_iterator_close(tn_iterator *iterator); /* Accepts NULL. Stops its thread
  * kind's TN_OUT_OF_RANGE becomes TN_INTERNAL, as in TensorFlow. */
 tn_status *tn_iterator_next(tn_call *c, tn_iterator *iterator, tn_element element);
 
-/* The same, for a pass that tn_lambda_open began. It counts as a call, which bounds the depth of
- * a function whose dataset calls it again. */
+/* Whether a failure stops the whole run, rather than standing for one element. */
+bool tn_failure_is_fatal(const tn_call *c, const tn_status *failure);
+
+/* As tn_iterator_next, for a pass that tn_lambda_open began. It counts as a call, which bounds the
+ * depth of a function whose dataset calls it again. */
 tn_status *tn_iterator_next_nested(tn_call *c, tn_iterator *iterator, tn_element element);
 
 /* Replaces iterator->pulled with the input's next element. */

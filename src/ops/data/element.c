@@ -33,7 +33,7 @@ void tn_element_share(tn_element from, tn_element to) {
 
 tn_status *tn_element_keep(tn_element element) {
   for (int i = 0; i < element.count; i++) {
-    if (!tn_tensor_is_exposed(element.items[i])) continue;
+    if (!element.items[i] || !tn_tensor_is_exposed(element.items[i])) continue;
     tn_tensor *kept;
     TN_TRY(tn_tensor_keep(element.items[i], &kept));
     tn_tensor_release(element.items[i]);

@@ -64,6 +64,14 @@ tn_status *tn_iterator_next(tn_call *c, tn_iterator *iterator, tn_element elemen
   return err && err->code == TN_OUT_OF_RANGE ? tn_recode(err, TN_INTERNAL) : err;
 }
 
+bool tn_failure_is_fatal(const tn_call *c, const tn_status *failure) {
+  if (failure->code == TN_CANCELLED || failure->code == TN_RESOURCE_EXHAUSTED) return true;
+  tn_status *stop = tn_run_check(c->run);
+  bool has_stopped = stop != NULL;
+  tn_status_free(stop);
+  return has_stopped;
+}
+
 tn_status *tn_iterator_next_nested(tn_call *c, tn_iterator *iterator, tn_element element) {
   c->run->call_depth++;
   tn_status *err = tn_iterator_next(c, iterator, element);

@@ -60,5 +60,6 @@ const tn_op tn_tensor_dataset_ops[] = {
     TN_DATASET_OP("ListDataset", &list_kind),
     TN_DATASET_OP("TensorDataset", &single_kind),
     TN_DATASET_OP("TensorSliceDataset", &slices_kind),
+    TN_DATASET_OP("WindowOp", &list_kind),
     {0},
 };

@@ -1,6 +1,6 @@
 """Reductions, scans and groups."""
 
-from harness import array, f32, i64, program, rand
+from harness import array, boolean, const, f32, i64, program, rand, variant
 from harness.datasets import check, count, declared, drain, faulty, int64, slices
 
 ONE = declared()
@@ -44,3 +44,48 @@ def scans(g, op, keeps):
     check(g, g.node(op, *inputs, **attrs, **declared([i64, i64])), 5, [i64, i64], faults=[2])
     misdeclared = [i64, i64], [[], [2]]
     drain(g, g.node(op, *inputs, **attrs, **declared(*misdeclared)), 5, *misdeclared, range(5))
+
+
+def residue(g, modulus):
+    return g.function(lambda f, x: f.Neg(f.FloorMod(x, int64(modulus))), i64)
+
+
+@program(["GroupByReducerDataset", "ExperimentalGroupByReducerDataset"])
+def groups_by_reducer(g, op):
+    def grouped(dataset, key_func):
+        return g.node(
+            op, dataset, (), (int64(100),), (), (),
+            key_func=key_func,
+            init_func=g.function(lambda f, key, scale: [f.Mul(key, scale), f.Identity(key)], i64, i64),
+            reduce_func=g.function(lambda f, total, key, x: [f.AddV2(total, x), f.Identity(key)], i64, i64, i64),
+            finalize_func=g.function(lambda f, total, key: f.Pack((key, total)), i64, i64),
+            **declared(i64, [2]),
+        )
+
+    check(g, grouped(count(g, 11), residue(g, 4)), 4, i64, [2])
+    drain(g, grouped(count(g, 0), residue(g, 4)), 0, i64, [2])
+    drain(g, grouped(faulty(g, -2, 3), residue(g, 4)), 3, i64, [2], faults=[0])
+    no_key = g.function(lambda f, x: f.Pack((x, x)), i64)
+    drain(g, grouped(count(g, 2), no_key), 2, i64, [2], faults=[0, 1])
+
+
+@program(["GroupByWindowDataset", "ExperimentalGroupByWindowDataset"])
+def groups_by_window(g, op):
+    vector = declared(i64, [None])
+
+    def grouped(dataset, least_size):
+        def reduce(f, key, window):
+            return f.BatchDatasetV2(window, int64(2), const(False, boolean), **vector)
+
+        return g.node(
+            op, dataset, (), (), (int64(least_size),),
+            key_func=residue(g, 3),
+            reduce_func=g.function(reduce, i64, variant),
+            window_size_func=g.function(lambda f, key, least: f.Sub(least, key), i64, i64),
+            **vector,
+        )
+
+    check(g, grouped(count(g, 14), 2), 8, i64, [None])
+    drain(g, grouped(count(g, 0), 2), 0, i64, [None])
+    drain(g, grouped(count(g, 3), 0), 3, i64, [None], faults=[0])
+    g.run(g.DatasetCardinality(grouped(g.RepeatDataset(count(g, 2), int64(-1), **ONE), 1)))
