@@ -2,6 +2,7 @@
 #ifndef TENON_COMPUTE_ACTIVATION_H
 #define TENON_COMPUTE_ACTIVATION_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/cpu.h"
@@ -23,6 +24,12 @@ typedef struct tn_activation {
   tn_activation_kind kind;
   float alpha; /* Leaky ReLU's slope below zero. */
 } tn_activation;
+
+/* The part of an activation that products and stencils apply in registers: all of it, or none. */
+static inline tn_activation_kind tn_clamp_of(tn_activation activation) {
+  bool clamps = activation.kind == TN_ACTIVATION_RELU || activation.kind == TN_ACTIVATION_RELU6;
+  return clamps ? activation.kind : TN_ACTIVATION_NONE;
+}
 
 /* Applies an activation to an array, on the thread pool. `y` may be `x`. */
 void tn_activate_all(tn_isa isa, int threads, tn_activation activation, const float *x, float *y,

@@ -171,7 +171,8 @@ static void multiply_block(const blocking *plan, int64_t row, int64_t column) {
       .bias = epilogue->bias ? epilogue->bias + column : NULL,
       .addend = epilogue->residual ? (const float *)epilogue->residual + column : NULL,
       .streams_weights = plan->streams_weights,
-      .prefetches_output = plan->streams_weights,
+      .prefetches_output = plan->streams_weights && plan->rows > plan->routines->tile_rows,
+      .goes_backward = gemm->goes_backward,
   };
   int64_t panel = column / plan->routines->panel_width;
   block.weights.data = (const float *)gemm->weights.data + panel * gemm->weights.panel_stride;

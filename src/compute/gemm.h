@@ -51,6 +51,9 @@ typedef struct tn_gemm {
   int64_t columns;        /* Positive. They are adjacent in the output. */
   tn_panels weights;
   tn_epilogue epilogue;
+  /* Takes the columns from the last to the first, if the rows are few. Products that alternate
+   * begin with the weights that are still in the cache. */
+  bool goes_backward;
 } tn_gemm;
 
 /* The segments of a row that is contiguous. */

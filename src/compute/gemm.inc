@@ -18,56 +18,69 @@ enum {
   UNROLLED_DEPTH = 4,
 };
 
+/* All that a tile needs is worked out for it: at a depth of 16, setting out costs a quarter as much
+ * as multiplying. The pointers are to its first column, and the offsets are those of its rows. */
 typedef struct tile {
   const tn_gemm_block *block;
-  int64_t first_row;
-  int64_t column;
+  const float *input;
   const float *panel;
+  float *output;
+  const float *bias;
+  const float *addend;
+  const int64_t *input_offsets;
+  const int64_t *output_offsets;
+  int64_t last_lanes;      /* Of a tile at the right edge. */
   uintptr_t prefetch;      /* Not a pointer, since it may run past the weights. */
   uintptr_t prefetch_step; /* Bytes, for each half of the unrolled depth. */
 } tile;
 
-/* A tile's size. The rows and vectors are constants wherever this is used, as are the lanes unless
- * the tile is at the right edge. */
+typedef enum tile_kind {
+  /* The panels are packed and a row is one segment, which the tile's pointers have been moved to.
+   */
+  PLAIN,
+  GENERAL,
+  AT_EDGE,
+} tile_kind;
+
+/* A tile's size, which is a constant wherever this is used. */
 typedef struct extent {
   int rows;
   int vectors;
-  bool is_edge;
-  int64_t last_lanes;
+  tile_kind kind;
 } extent;
 
 typedef vec tile_sums[TILE_ROWS][WIDEST_TILE];
 
-TN_INLINE vec load_part(extent size, int vector, const float *from) {
-  bool is_partial = size.is_edge && vector == size.vectors - 1;
-  return is_partial ? vec_load_first(from, size.last_lanes) : vec_load(from);
+TN_INLINE vec load_part(extent size, const tile *t, int vector, const float *from) {
+  bool is_partial = size.kind == AT_EDGE && vector == size.vectors - 1;
+  return is_partial ? vec_load_first(from, t->last_lanes) : vec_load(from);
 }
 
-TN_INLINE void store_part(extent size, int vector, float *to, vec v) {
-  if (size.is_edge && vector == size.vectors - 1) {
-    vec_store_first(to, v, size.last_lanes);
+TN_INLINE void store_part(extent size, const tile *t, int vector, float *to, vec v) {
+  if (size.kind == AT_EDGE && vector == size.vectors - 1) {
+    vec_store_first(to, v, t->last_lanes);
   } else {
     vec_store(to, v);
   }
 }
 
-TN_INLINE void start_sums(extent size, const float *bias, int64_t column, tile_sums sums) {
+TN_INLINE void start_sums(extent size, const tile *t, tile_sums sums) {
   TN_UNROLL
   for (int v = 0; v < size.vectors; v++) {
-    vec start = bias ? load_part(size, v, bias + column + (int64_t)v * VEC_LANES) : vec_zero();
+    vec start = t->bias ? load_part(size, t, v, t->bias + (int64_t)v * VEC_LANES) : vec_zero();
     TN_UNROLL
     for (int row = 0; row < size.rows; row++) sums[row][v] = start;
   }
 }
 
 /* Adds the outer product of element `k` of each input row and one row of the weights. */
-TN_INLINE void add_products(extent size, const float *const *inputs, int64_t k,
-                            const float *weights, int64_t panel_stride, tile_sums sums) {
+TN_INLINE void add_products(extent size, const tile *t, const float *const *inputs, int64_t k,
+                            const float *weights, tile_sums sums) {
   vec factors[WIDEST_TILE];
   TN_UNROLL
   for (int v = 0; v < size.vectors; v++) {
-    const float *panel = weights + v / PANEL_VECTORS * panel_stride;
-    factors[v] = load_part(size, v, panel + (int64_t)(v % PANEL_VECTORS) * VEC_LANES);
+    const float *panel = weights + v / PANEL_VECTORS * t->block->weights.panel_stride;
+    factors[v] = load_part(size, t, v, panel + (int64_t)(v % PANEL_VECTORS) * VEC_LANES);
   }
   TN_UNROLL
   for (int row = 0; row < size.rows; row++) {
@@ -79,33 +92,40 @@ TN_INLINE void add_products(extent size, const float *const *inputs, int64_t k,
   }
 }
 
+TN_INLINE void add_segment(extent size, const tile *t, const float *const *inputs,
+                           tn_segment segment, uintptr_t *prefetch, tile_sums sums) {
+  const int64_t depth_stride = size.kind == PLAIN ? PANEL_WIDTH : t->block->weights.depth_stride;
+  const float *weights = t->panel + segment.depth * depth_stride;
+  const int64_t length = t->block->segment_length;
+  int64_t k = segment.input;
+  for (const int64_t end = k + (length & -UNROLLED_DEPTH); k != end;) {
+    TN_UNROLL
+    for (int i = 0; i < UNROLLED_DEPTH; i++, k++, weights += depth_stride) {
+      if (i % 2 == 0 && size.rows > 3) {
+        __builtin_prefetch((const void *)*prefetch, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+        *prefetch += t->prefetch_step;
+      }
+      add_products(size, t, inputs, k, weights, sums);
+    }
+    TN_OPAQUE(k);
+    TN_OPAQUE(weights);
+  }
+  for (; k != segment.input + length; k++, weights += depth_stride) {
+    add_products(size, t, inputs, k, weights, sums);
+  }
+}
+
 TN_INLINE void accumulate(extent size, const tile *t, tile_sums sums) {
-  const tn_gemm_block *block = t->block;
-  const int64_t depth_stride = block->weights.depth_stride;
-  const int64_t panel_stride = block->weights.panel_stride;
   const float *inputs[TILE_ROWS];
   TN_UNROLL
-  for (int row = 0; row < size.rows; row++) {
-    inputs[row] = block->input + block->input_offsets[t->first_row + row];
-  }
+  for (int row = 0; row < size.rows; row++) inputs[row] = t->input + t->input_offsets[row];
   uintptr_t prefetch = t->prefetch;
-  for (int64_t s = 0; s < block->segment_count; s++) {
-    const float *weights = t->panel + block->segments[s].depth * depth_stride;
-    int64_t k = block->segments[s].input;
-    for (int64_t turns = block->segment_length / UNROLLED_DEPTH; turns > 0; turns--) {
-      TN_UNROLL
-      for (int i = 0; i < UNROLLED_DEPTH; i++, k++, weights += depth_stride) {
-        if (i % 2 == 0 && size.rows > 3) {
-          __builtin_prefetch((const void *)prefetch, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
-          prefetch += t->prefetch_step;
-        }
-        add_products(size, inputs, k, weights, panel_stride, sums);
-      }
-    }
-    const int64_t end = block->segments[s].input + block->segment_length;
-    for (; k < end; k++, weights += depth_stride) {
-      add_products(size, inputs, k, weights, panel_stride, sums);
-    }
+  if (size.kind == PLAIN) {
+    add_segment(size, t, inputs, (tn_segment){0, 0}, &prefetch, sums);
+    return;
+  }
+  for (int64_t s = 0; s < t->block->segment_count; s++) {
+    add_segment(size, t, inputs, t->block->segments[s], &prefetch, sums);
   }
 }
 
@@ -117,48 +137,39 @@ TN_INLINE void bound_sums(extent size, vec (*bound)(vec, vec), float limit, tile
   }
 }
 
-TN_INLINE void finish_sums(extent size, const tile *t, tile_sums sums) {
-  const int64_t column = t->column;
-  const tn_gemm_block *block = t->block;
-  const int64_t *offsets = block->output_offsets + t->first_row;
-  if (block->addend) {
-    TN_UNROLL
-    for (int row = 0; row < size.rows; row++) {
-      const float *addend = block->addend + column + offsets[row];
-      TN_UNROLL
-      for (int v = 0; v < size.vectors; v++) {
-        sums[row][v] += load_part(size, v, addend + (int64_t)v * VEC_LANES);
-      }
-    }
-  }
-  if (block->clamp != TN_ACTIVATION_NONE) bound_sums(size, vec_max, 0, sums);
-  if (block->clamp == TN_ACTIVATION_RELU6) bound_sums(size, vec_min, 6, sums);
-  float *output = block->output + column;
+TN_INLINE void add_addend(extent size, const tile *t, tile_sums sums) {
   TN_UNROLL
   for (int row = 0; row < size.rows; row++) {
-    float *to = output + offsets[row];
+    const float *from = t->addend + t->output_offsets[row];
+    TN_OPAQUE(from);
     TN_UNROLL
     for (int v = 0; v < size.vectors; v++) {
-      store_part(size, v, to + (int64_t)v * VEC_LANES, sums[row][v]);
+      sums[row][v] += load_part(size, t, v, from + (int64_t)v * VEC_LANES);
     }
   }
 }
 
-/* Asks for the memory that finish_sums will touch, a whole accumulation ahead. */
-TN_INLINE void prefetch_outputs(extent size, const tile *t) {
-  const tn_gemm_block *block = t->block;
+TN_INLINE void finish_sums(extent size, const tile *t, tile_sums sums) {
+  if (t->addend) add_addend(size, t, sums);
+  if (t->block->clamp != TN_ACTIVATION_NONE) bound_sums(size, vec_max, 0, sums);
+  if (t->block->clamp == TN_ACTIVATION_RELU6) bound_sums(size, vec_min, 6, sums);
+  float *output = t->output;
+  const int64_t *offsets = t->output_offsets;
+  TN_OPAQUE(offsets);
   TN_UNROLL
   for (int row = 0; row < size.rows; row++) {
-    int64_t offset = block->output_offsets[t->first_row + row] + t->column;
-    __builtin_prefetch(block->output + offset, 1);
-    if (block->addend) __builtin_prefetch(block->addend + offset);
+    float *to = output + offsets[row];
+    TN_OPAQUE(to);
+    TN_UNROLL
+    for (int v = 0; v < size.vectors; v++) {
+      store_part(size, t, v, to + (int64_t)v * VEC_LANES, sums[row][v]);
+    }
   }
 }
 
 TN_INLINE void multiply_tile(extent size, const tile *t) {
   tile_sums sums;
-  if (t->block->prefetches_output) prefetch_outputs(size, t);
-  start_sums(size, t->block->bias, t->column, sums);
+  start_sums(size, t, sums);
   accumulate(size, t, sums);
   finish_sums(size, t, sums);
 }
@@ -170,19 +181,22 @@ TN_INLINE int wide_vectors(int rows) {
 
 /* Each size has a function of its own, so that each inner loop has the registers to itself. */
 
-#define DEFINE_TILES(rows)                                                                \
-  static void multiply_whole_##rows(const tile *t) {                                      \
-    multiply_tile((extent){rows, PANEL_VECTORS, false, VEC_LANES}, t);                    \
-  }                                                                                       \
-  static void multiply_edge_##rows(const tile *t) {                                       \
-    multiply_tile((extent){rows, 2, true, t->block->columns - t->column - VEC_LANES}, t); \
-  }                                                                                       \
-  static void multiply_narrow_edge_##rows(const tile *t) {                                \
-    multiply_tile((extent){rows, 1, true, t->block->columns - t->column}, t);             \
+#define DEFINE_TILE(name, rows, vectors, kind)          \
+  static void multiply_##name##_##rows(const tile *t) { \
+    multiply_tile((extent){rows, vectors, kind}, t);    \
   }
 
-#define TILES(rows) \
-  { multiply_whole_##rows, multiply_edge_##rows, multiply_narrow_edge_##rows }
+#define DEFINE_TILES(rows)                         \
+  DEFINE_TILE(plain, rows, PANEL_VECTORS, PLAIN)   \
+  DEFINE_TILE(whole, rows, PANEL_VECTORS, GENERAL) \
+  DEFINE_TILE(edge, rows, 2, AT_EDGE)              \
+  DEFINE_TILE(narrow_edge, rows, 1, AT_EDGE)
+
+#define TILES(rows)                                                     \
+  {                                                                     \
+    multiply_plain_##rows, multiply_whole_##rows, multiply_edge_##rows, \
+        multiply_narrow_edge_##rows                                     \
+  }
 
 DEFINE_TILES(1)
 DEFINE_TILES(2)
@@ -194,20 +208,17 @@ DEFINE_TILES(6)
 DEFINE_TILES(7)
 #endif
 
-static void multiply_wide_1(const tile *t) {
-  multiply_tile((extent){1, wide_vectors(1), false, VEC_LANES}, t);
-}
+DEFINE_TILE(wide, 1, wide_vectors(1), GENERAL)
+DEFINE_TILE(wide, 2, wide_vectors(2), GENERAL)
+DEFINE_TILE(wide, 3, wide_vectors(3), GENERAL)
 
-static void multiply_wide_2(const tile *t) {
-  multiply_tile((extent){2, wide_vectors(2), false, VEC_LANES}, t);
-}
-
-static void multiply_wide_3(const tile *t) {
-  multiply_tile((extent){3, wide_vectors(3), false, VEC_LANES}, t);
-}
+/* A last panel of one vector joins the one before, as its sums alone would leave the FMA units
+ * waiting. */
+enum { JOINED_ROWS = 4, JOINED_WIDTH = PANEL_WIDTH + VEC_LANES };
+DEFINE_TILE(joined, 4, PANEL_VECTORS + 1, PLAIN)
 
 typedef void tile_routine(const tile *t);
-enum { WHOLE, EDGE, NARROW_EDGE, WIDTHS };
+typedef enum width { WHOLE_AND_PLAIN, WHOLE, EDGE, NARROW_EDGE, WIDTHS } width;
 
 static tile_routine *const panel_routines[TILE_ROWS][WIDTHS] = {
     TILES(1), TILES(2), TILES(3), TILES(4), TILES(5), TILES(6),
@@ -220,34 +231,90 @@ static tile_routine *const wide_routines[] = {multiply_wide_1, multiply_wide_2, 
 
 /* Blocks. */
 
-TN_INLINE int width_of(int64_t columns_left) {
-  if (columns_left >= PANEL_WIDTH) return WHOLE;
-  return columns_left > VEC_LANES ? EDGE : NARROW_EDGE;
+static bool is_plain(const tn_gemm_block *block) {
+  return block->segment_count == 1 && block->weights.depth_stride == PANEL_WIDTH;
 }
 
 /* Tiles have the full height, but the last few share out their rows evenly: a low tile has too few
  * sums to keep the FMA units busy. */
-TN_INLINE int height_of(int64_t rows_left) {
+TN_INLINE int height_of(int rows_left) {
   if (rows_left >= 3 * TILE_ROWS) return TILE_ROWS;
-  if (rows_left > 2 * TILE_ROWS) return (int)(rows_left + 2) / 3;
-  return (int)(rows_left > TILE_ROWS ? (rows_left + 1) / 2 : rows_left);
+  if (rows_left > 2 * TILE_ROWS) return (rows_left + 2) / 3;
+  return rows_left > TILE_ROWS ? (rows_left + 1) / 2 : rows_left;
+}
+
+/* Aims a tile at a row, and at a column where a panel starts. Returns the routines that suit it. */
+TN_INLINE width place_tile(tile *t, int row, int64_t column, bool may_be_plain) {
+  const tn_gemm_block *block = t->block;
+  const int64_t columns_left = block->columns - column;
+  t->input = block->input;
+  t->panel = (const float *)block->weights.data +
+             (int64_t)((uint64_t)column / PANEL_WIDTH) * block->weights.panel_stride;
+  t->output = block->output + column;
+  t->bias = block->bias ? block->bias + column : NULL;
+  t->addend = block->addend ? block->addend + column : NULL;
+  t->input_offsets = block->input_offsets + row;
+  t->output_offsets = block->output_offsets + row;
+  if (columns_left < PANEL_WIDTH) {
+    t->last_lanes = columns_left > VEC_LANES ? columns_left - VEC_LANES : columns_left;
+    return columns_left > VEC_LANES ? EDGE : NARROW_EDGE;
+  }
+  if (!may_be_plain || !is_plain(block)) return WHOLE;
+  t->input += block->segments[0].input;
+  t->panel += block->segments[0].depth * PANEL_WIDTH;
+  return WHOLE_AND_PLAIN;
+}
+
+/* Asks for the memory that finish_sums will touch, a whole accumulation ahead. */
+TN_INLINE void prefetch_outputs(const tile *t, int height) {
+  for (int row = 0; row < height; row++) {
+    __builtin_prefetch(t->output + t->output_offsets[row], 1);
+    if (t->addend) __builtin_prefetch(t->addend + t->output_offsets[row]);
+  }
+}
+
+/* Takes one panel down some rows. Each tile moves the prefetching on by `share` bytes. */
+TN_INLINE void sweep_down(tile *t, int first_row, int rows, int64_t column, uintptr_t share) {
+  const width kind = place_tile(t, first_row, column, true);
+  while (rows > 0) {
+    const int height = height_of(rows);
+    if (t->block->prefetches_output) prefetch_outputs(t, height);
+    panel_routines[height - 1][kind](t);
+    t->input_offsets += height;
+    t->output_offsets += height;
+    t->prefetch += share;
+    rows -= height;
+  }
+}
+
+static void sweep_down_joined(tile *t, int first_row, int rows, int64_t column) {
+  place_tile(t, first_row, column, true);
+  for (; rows > 0; rows -= JOINED_ROWS) {
+    multiply_joined_4(t);
+    t->input_offsets += JOINED_ROWS;
+    t->output_offsets += JOINED_ROWS;
+  }
 }
 
 /* Takes a few rows through all the panels. */
-static void sweep_across(tile *t, int height) {
-  const int64_t columns = t->block->columns;
-  const int64_t panel_stride = t->block->weights.panel_stride;
-  t->column = 0;
-  t->panel = t->block->weights.data;
-  if (height <= TN_COUNT(wide_routines)) {
-    const int64_t panels = wide_vectors(height) / PANEL_VECTORS;
-    for (; t->column + panels * PANEL_WIDTH <= columns; t->column += panels * PANEL_WIDTH) {
-      wide_routines[height - 1](t);
-      t->panel += panels * panel_stride;
+static void sweep_across(const tn_gemm_block *block, int first_row, int rows) {
+  tile t = {.block = block, .prefetch = (uintptr_t)block};
+  const bool can_join = rows % JOINED_ROWS == 0 && is_plain(block);
+  int64_t column = 0;
+  if (rows <= TN_COUNT(wide_routines)) {
+    const int64_t span = (int64_t)wide_vectors(rows) * VEC_LANES;
+    const int64_t end = block->columns / span * span;
+    for (; column < end; column += span) {
+      place_tile(&t, first_row, block->goes_backward ? end - span - column : column, false);
+      wide_routines[rows - 1](&t);
     }
   }
-  for (; t->column < columns; t->column += PANEL_WIDTH, t->panel += panel_stride) {
-    panel_routines[height - 1][width_of(columns - t->column)](t);
+  for (; column < block->columns; column += PANEL_WIDTH) {
+    if (can_join && block->columns - column == JOINED_WIDTH) {
+      sweep_down_joined(&t, first_row, rows, column);
+      return;
+    }
+    sweep_down(&t, first_row, rows, column, 0);
   }
 }
 
@@ -255,35 +322,32 @@ static void sweep_across(tile *t, int height) {
 static void stream_panels(const tn_gemm_block *block) {
   const tn_panels *weights = &block->weights;
   const unsigned tiles = (unsigned)(block->rows + TILE_ROWS - 1) / TILE_ROWS;
+  const unsigned parts = tiles << block->upcoming_halvings;
   const unsigned step =
-      (unsigned)(sizeof(float[UNROLLED_DEPTH / 2][PANEL_WIDTH]) + tiles - 1) / tiles;
+      (unsigned)(sizeof(float[UNROLLED_DEPTH / 2][PANEL_WIDTH]) + parts - 1) / parts;
   const uintptr_t share = (uintptr_t)(block->segment_count * (block->segment_length / 2)) * step;
-  tile t = {.block = block, .panel = weights->data, .prefetch_step = step};
-  for (; t.column < block->columns; t.column += PANEL_WIDTH, t.panel += weights->panel_stride) {
-    const int width = width_of(block->columns - t.column);
-    t.prefetch = (uintptr_t)block->upcoming;
-    if (t.column + PANEL_WIDTH < block->columns) {
-      const int64_t next = weights->panel_stride + block->segments[0].depth * weights->depth_stride;
-      t.prefetch = (uintptr_t)(t.panel + next);
-    }
-    for (t.first_row = 0; t.first_row < block->rows; t.prefetch += share) {
-      const int height = height_of(block->rows - t.first_row);
-      panel_routines[height - 1][width](&t);
-      t.first_row += height;
-    }
+  const float *next =
+      (const float *)weights->data + block->segments[0].depth * weights->depth_stride;
+  tile t = {.block = block, .prefetch_step = step};
+  for (int64_t column = 0; column < block->columns; column += PANEL_WIDTH) {
+    const bool is_last = column + PANEL_WIDTH >= block->columns;
+    next = is_last ? block->upcoming : next + weights->panel_stride;
+    t.prefetch = (uintptr_t)next;
+    sweep_down(&t, 0, block->rows, column, share);
   }
 }
 
 static void multiply(const tn_gemm_block *block) {
-  if (block->streams_weights && block->rows > TILE_ROWS) {
+  enum { GROUP_ROWS = JOINED_ROWS * TILE_ROWS };
+  if (block->streams_weights && block->rows > TN_COUNT(wide_routines)) {
     stream_panels(block);
     return;
   }
-  tile t = {.block = block, .prefetch = (uintptr_t)block};
-  while (t.first_row < block->rows) {
-    const int height = height_of(block->rows - t.first_row);
-    sweep_across(&t, height);
-    t.first_row += height;
+  for (int row = 0; row < block->rows;) {
+    const int left = block->rows - row;
+    const int rows = left < GROUP_ROWS + 2 * TILE_ROWS ? left : GROUP_ROWS;
+    sweep_across(block, row, rows);
+    row += rows;
   }
 }
 

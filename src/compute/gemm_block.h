@@ -3,6 +3,7 @@
 #ifndef TENON_COMPUTE_GEMM_BLOCK_H
 #define TENON_COMPUTE_GEMM_BLOCK_H
 
+#include "base/integer.h"
 #include "compute/gemm.h"
 
 /* output = clamp(input * weights + bias + addend). */
@@ -28,7 +29,9 @@ typedef struct tn_gemm_block {
    * all the panels, which writes the output in order. */
   bool streams_weights;
   const float *upcoming;
+  int upcoming_halvings;  /* It is so much smaller than a panel. */
   bool prefetches_output; /* For one that is neither cached nor written in order. */
+  bool goes_backward;     /* See tn_gemm. */
 } tn_gemm_block;
 
 enum { TN_GROUP_ROWS = 4 };
@@ -53,10 +56,9 @@ typedef struct tn_gemm_routines {
 
 TN_DECLARE_PER_ISA(tn_gemm_routines, tn_gemm);
 
-/* The part of an activation that a block applies in registers: all of it, or none. */
-static inline tn_activation_kind tn_clamp_of(tn_activation activation) {
-  bool clamps = activation.kind == TN_ACTIVATION_RELU || activation.kind == TN_ACTIVATION_RELU6;
-  return clamps ? activation.kind : TN_ACTIVATION_NONE;
+/* Part `index` of `total` items that are cut into `parts` starts here. */
+static inline int64_t tn_part_start(int64_t total, int64_t parts, int64_t index) {
+  return total / parts * index + tn_min(index, total % parts);
 }
 
 #endif

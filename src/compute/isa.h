@@ -24,6 +24,10 @@
 /* For a routine whose constant arguments must fold, so that its arrays become registers. */
 #define TN_INLINE static inline __attribute__((always_inline))
 
+/* Makes the compiler forget how an integer or a pointer came by its value. Otherwise it derives
+ * further ones from it ahead of a loop, which costs more than a short loop's turns save. */
+#define TN_OPAQUE(variable) __asm__("" : "+r"(variable))
+
 /* Precedes a loop of at most 32 turns, known at compile time, that is to be unrolled whole. */
 #ifdef __clang__
 #define TN_UNROLL _Pragma("clang loop unroll(full)")

@@ -23,10 +23,24 @@ typedef struct tn_stencil {
 /* Computes output rows [begin, end), which are numbered through the whole batch. */
 typedef void tn_stencil_routine(const tn_stencil *stencil, int64_t begin, int64_t end);
 
+enum { TN_MOST_BAND_INPUTS = 32, TN_LEAST_BAND_WIDTH = 4 };
+
+/* Some output rows of one panel of the channels, as gemm.h cuts them. The window is square, of 3 or
+ * 5 taps, with a stride of 1 or 2. */
+typedef struct tn_panel_band {
+  /* The rows that the windows cover. Their pixels, the padding's too, are a whole panel each. */
+  const float *inputs[TN_MOST_BAND_INPUTS];
+  int64_t rows;
+  int64_t first_channel;
+  float *output;  /* At channel 0. */
+  float *scratch; /* A panel for each pixel of a row. */
+} tn_panel_band;
+
 typedef struct tn_stencil_routines {
   tn_stencil_routine *depthwise;
   tn_stencil_routine *max_pool;     /* Starts from -FLT_MAX, and passes over NaN. */
   tn_stencil_routine *average_pool; /* Padding is not counted. */
+  void (*depthwise_band)(const tn_stencil *stencil, const tn_panel_band *band);
 } tn_stencil_routines;
 
 TN_DECLARE_PER_ISA(tn_stencil_routines, tn_stencils);

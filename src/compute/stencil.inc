@@ -2,6 +2,7 @@
 #include <float.h>
 #include <math.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "base/status.h"
 #include "compute/elementwise.h"
@@ -115,8 +116,8 @@ typedef struct strip_shape {
 
 /* Adds one row of taps. `x` is the strip's first column inside the input, and [first, last) are all
  * those that are. At most taps / 2 on each side are not. */
-TN_INLINE void add_tap_row(strip_shape shape, const float *x, const float *filter, int64_t channels,
-                           int64_t first, int64_t last, vec *sums) {
+TN_INLINE void add_tap_row(strip_shape shape, const float *x, int64_t x_stride, const float *filter,
+                           int64_t channels, int64_t first, int64_t last, vec *sums) {
   int span = (shape.pixels - 1) * shape.stride + shape.taps;
   int margin = shape.taps / 2;
   vec weights[MOST_TAPS];
@@ -127,7 +128,7 @@ TN_INLINE void add_tap_row(strip_shape shape, const float *x, const float *filte
     if (column < margin && column < first) continue;
     if (column >= span - margin && column >= last) break;
     vec value = vec_load(x);
-    x += channels;
+    x += x_stride;
     TN_UNROLL
     for (int pixel = 0; pixel < shape.pixels; pixel++) {
       int tap = column - pixel * shape.stride;
@@ -136,8 +137,20 @@ TN_INLINE void add_tap_row(strip_shape shape, const float *x, const float *filte
   }
 }
 
-static bool is_clamp(tn_activation activation) {
-  return activation.kind == TN_ACTIVATION_RELU || activation.kind == TN_ACTIVATION_RELU6;
+TN_INLINE void store_strip(strip_shape shape, tn_activation_kind clamp, vec *sums, float *y,
+                           int64_t stride) {
+  if (clamp != TN_ACTIVATION_NONE) {
+    const vec ceiling = vec_splat(clamp == TN_ACTIVATION_RELU6 ? 6 : INFINITY);
+    TN_UNROLL
+    for (int pixel = 0; pixel < shape.pixels; pixel++) {
+      sums[pixel] = vec_clamp(sums[pixel], vec_zero(), ceiling);
+    }
+  }
+  TN_UNROLL
+  for (int pixel = 0; pixel < shape.pixels; pixel++, y += stride) {
+    TN_OPAQUE(y);
+    vec_store(y, sums[pixel]);
+  }
 }
 
 /* Computes the pixels from `column` on, and applies the activation if it is a clamp. */
@@ -148,8 +161,7 @@ TN_INLINE void convolve_strip(strip_shape shape, const tn_stencil *s, line l, in
   int64_t last = s->columns.input - origin;
   const float *input = l.input + (origin + first) * channels;
   const float *bias = s->bias;
-  bool clamps = is_clamp(s->activation);
-  float ceiling = s->activation.kind == TN_ACTIVATION_RELU6 ? 6 : INFINITY;
+  const tn_activation_kind clamp = tn_clamp_of(s->activation);
 
   for (int64_t next = 0; next < channels; next += VEC_LANES) {
     int64_t channel = tn_min(next, channels - VEC_LANES);
@@ -158,18 +170,10 @@ TN_INLINE void convolve_strip(strip_shape shape, const tn_stencil *s, line l, in
     TN_UNROLL
     for (int pixel = 0; pixel < shape.pixels; pixel++) sums[pixel] = start;
     for (int64_t row = 0; row < l.count; row++) {
-      add_tap_row(shape, input + row * l.input_step + channel,
+      add_tap_row(shape, input + row * l.input_step + channel, channels,
                   l.filter + row * shape.taps * channels + channel, channels, first, last, sums);
     }
-    if (clamps) {
-      TN_UNROLL
-      for (int pixel = 0; pixel < shape.pixels; pixel++) {
-        sums[pixel] = vec_clamp(sums[pixel], vec_zero(), vec_splat(ceiling));
-      }
-    }
-    float *y = l.output + column * channels + channel;
-    TN_UNROLL
-    for (int pixel = 0; pixel < shape.pixels; pixel++) vec_store(y + pixel * channels, sums[pixel]);
+    store_strip(shape, clamp, sums, l.output + column * channels + channel, channels);
   }
 }
 
@@ -260,7 +264,7 @@ static void depthwise(const tn_stencil *s, int64_t begin, int64_t end) {
       for (int64_t column = 0; column < width; column += kernel->shape.pixels) {
         kernel->run(s, &l, tn_min(column, width - kernel->shape.pixels));
       }
-      if (is_clamp(s->activation)) continue;
+      if (tn_clamp_of(s->activation) == s->activation.kind) continue;
     } else {
       line_by_pixels(CONVOLVE, s, &l);
     }
@@ -269,8 +273,133 @@ static void depthwise(const tn_stencil *s, int64_t begin, int64_t end) {
   }
 }
 
+/* Panels
+ *
+ * The padding is in memory and the pixels are a constant apart, so a strip needs no tests and no
+ * address arithmetic. */
+
+enum { PANEL_WIDTH = 2 * VEC_LANES, MOST_PANEL_TAPS = 5 * 5 };
+
+typedef struct panel_line {
+  const float *const *inputs;
+  const float *filter;
+  int64_t filter_stride;
+  const float *bias;
+  tn_activation_kind clamp;
+  int64_t width;
+  float *output;
+  int64_t output_stride;
+  /* Where a later line will go. The pixels of a panel are too far apart for the hardware to see. */
+  uintptr_t prefetch;
+  uintptr_t prefetch_step;
+} panel_line;
+
+TN_INLINE void convolve_panel_strip(strip_shape shape, const panel_line *l, int64_t column) {
+  uintptr_t ahead = l->prefetch + (uintptr_t)column * l->prefetch_step;
+  TN_UNROLL
+  for (int pixel = 0; pixel < shape.pixels; pixel++, ahead += l->prefetch_step) {
+    TN_OPAQUE(ahead);
+    __builtin_prefetch((const void *)ahead, 1, 3); /* NOLINT(performance-no-int-to-ptr) */
+  }
+  for (int64_t lane = 0; lane < PANEL_WIDTH; lane += VEC_LANES) {
+    vec sums[MOST_PIXELS];
+    TN_UNROLL
+    for (int pixel = 0; pixel < shape.pixels; pixel++) sums[pixel] = vec_load(l->bias + lane);
+    const float *filter = l->filter + lane;
+    for (int row = 0; row < shape.taps; row++, filter += shape.taps * l->filter_stride) {
+      const float *x = l->inputs[row] + column * shape.stride * PANEL_WIDTH + lane;
+      TN_OPAQUE(x);
+      add_tap_row(shape, x, PANEL_WIDTH, filter, l->filter_stride, 0, INT64_MAX, sums);
+    }
+    store_strip(shape, l->clamp, sums, l->output + column * l->output_stride + lane,
+                l->output_stride);
+  }
+}
+
+TN_INLINE void convolve_panel_line(int taps, int stride, const panel_line *l) {
+  enum { LONG = 7, SHORT = TN_LEAST_BAND_WIDTH };
+  int64_t column = 0;
+  for (; column + LONG <= l->width; column += LONG) {
+    convolve_panel_strip((strip_shape){taps, stride, LONG}, l, column);
+  }
+  for (; column < l->width; column += SHORT) {
+    convolve_panel_strip((strip_shape){taps, stride, SHORT}, l, tn_min(column, l->width - SHORT));
+  }
+}
+
+static void panel_3_by_1(const panel_line *l) {
+  convolve_panel_line(3, 1, l);
+}
+
+static void panel_3_by_2(const panel_line *l) {
+  convolve_panel_line(3, 2, l);
+}
+
+static void panel_5_by_1(const panel_line *l) {
+  convolve_panel_line(5, 1, l);
+}
+
+static void panel_5_by_2(const panel_line *l) {
+  convolve_panel_line(5, 2, l);
+}
+
+/* Copies the weights of a last panel that is narrower, so that whole vectors can be read. */
+static void widen_weights(panel_line *l, int64_t taps, int64_t channels,
+                          float (*copy)[PANEL_WIDTH]) {
+  memset(copy, 0, (size_t)(1 + taps) * sizeof *copy);
+  l->bias = memcpy(copy[0], l->bias, (size_t)channels * sizeof(float));
+  for (int64_t tap = 0; tap < taps; tap++) {
+    memcpy(copy[1 + tap], l->filter + tap * l->filter_stride, (size_t)channels * sizeof(float));
+  }
+  l->filter = copy[1];
+  l->filter_stride = PANEL_WIDTH;
+}
+
+/* Moves a line from the scratch to the output, by way of an activation that is not a clamp. */
+static void finish_line(const tn_stencil *s, float *from, int64_t channels, float *to) {
+  const int64_t width = s->columns.output;
+  const int64_t stride = s->channels;
+  if (tn_clamp_of(s->activation) != s->activation.kind) {
+    TN_FOR_THIS_ISA(tn_elementwise).activate(s->activation, from, from, width * PANEL_WIDTH);
+  }
+  for (int64_t pixel = 0; pixel < width; pixel++, from += PANEL_WIDTH, to += stride) {
+    vec_store_some(to, vec_load(from), tn_min(channels, VEC_LANES));
+    if (channels <= VEC_LANES) continue;
+    vec_store_some(to + VEC_LANES, vec_load(from + VEC_LANES), channels - VEC_LANES);
+  }
+}
+
+static void depthwise_band(const tn_stencil *s, const tn_panel_band *band) {
+  static void (*const routines[2][2])(const panel_line *) = {{panel_3_by_1, panel_3_by_2},
+                                                             {panel_5_by_1, panel_5_by_2}};
+  const int64_t channels = tn_min(s->channels - band->first_channel, PANEL_WIDTH);
+  const int64_t row_size = s->columns.output * s->channels;
+  const tn_activation_kind clamp = tn_clamp_of(s->activation);
+  const bool is_direct = clamp == s->activation.kind && channels == PANEL_WIDTH;
+  panel_line l = {
+      .inputs = band->inputs,
+      .filter = s->filter + band->first_channel,
+      .filter_stride = s->channels,
+      .bias = s->bias + band->first_channel,
+      .clamp = clamp,
+      .width = s->columns.output,
+      .output_stride = is_direct ? s->channels : PANEL_WIDTH,
+      .prefetch_step = (uintptr_t)s->channels * sizeof(float),
+  };
+  float weights[1 + MOST_PANEL_TAPS][PANEL_WIDTH];
+  if (channels < PANEL_WIDTH) widen_weights(&l, s->rows.taps * s->columns.taps, channels, weights);
+  float *output = band->output + band->first_channel;
+  for (int64_t row = 0; row < band->rows; row++, l.inputs += s->rows.stride, output += row_size) {
+    l.output = is_direct ? output : band->scratch;
+    l.prefetch = (uintptr_t)(is_direct ? output + row_size : output);
+    routines[s->columns.taps == 5][s->columns.stride - 1](&l);
+    if (!is_direct) finish_line(s, band->scratch, channels, output);
+  }
+}
+
 const tn_stencil_routines TN_FOR_THIS_ISA(tn_stencils) = {
     .depthwise = depthwise,
     .max_pool = max_pool,
     .average_pool = average_pool,
+    .depthwise_band = depthwise_band,
 };

@@ -9,95 +9,58 @@
 
 enum {
   TAPS = 9,
-  MOST_POINTS = TN_WIDEST_PATCH * TN_WIDEST_PATCH,
   LEAST_CHANNELS = 16,
-  MOST_WEIGHTS_FOR_SIDE_4 = 256 * 256,
-  MOST_WEIGHTS = 1024 * 512,
+  KEPT_SIDE = 4,
+  MOST_KEPT_WEIGHTS = 64 * 128, /* Of a tap. */
+  PIECE_DEPTH = 64,             /* On Zen 3, 32 and 128 were both 5 to 10% slower. */
   MOST_BLOCK_TILES = 64,
   LEAST_BLOCK_TILES = 24,
   BLOCK_FLOATS = 56 * 1024,
   LINE_FLOATS = 16,
 };
 
-int tn_winograd_side(int64_t inputs, int64_t outputs) {
-  if (tn_min(inputs, outputs) < LEAST_CHANNELS || inputs > MOST_WEIGHTS / outputs) return 0;
-  return inputs * outputs <= MOST_WEIGHTS_FOR_SIDE_4 ? 4 : 2;
+static int points_of(int side) {
+  return (side + 2) * (side + 2);
 }
 
-/* The filter. */
+static const tn_tile_transforms *transforms_for(tn_isa isa, int side) {
+  const tn_winograd_routines *routines = TN_FOR_ISA(tn_winograd, isa);
+  return side == 2 ? &routines->side_2 : &routines->side_4;
+}
 
-/* A linear map between the 3 taps and the points of one dimension. */
-typedef struct line_map {
-  int outputs;
-  int inputs;
-  double factors[TN_WIDEST_PATCH][TN_WIDEST_PATCH];
-} line_map;
+/* In products for each weight of a tap. Fewer than four rows take as long as four, and transforming
+ * a weight as long as about three more. */
+static int64_t cost_of(const tn_winograd *job, int side) {
+  const int64_t tiles =
+      job->batch * tn_divide_up(job->rows.output, side) * tn_divide_up(job->columns.output, side);
+  const bool is_kept = side == KEPT_SIDE && job->filter.transformed;
+  return points_of(side) * (tn_max(tiles, 4) + (is_kept ? 0 : 3));
+}
 
-/* Evaluates the taps as a polynomial at each point, over the point's Lagrange denominator. */
-static line_map taps_to_points(int side) {
-  if (side == 2) return (line_map){4, 3, {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
-  const double points[] = {0, TN_NEAR_POINT, -TN_NEAR_POINT, TN_FAR_POINT, -TN_FAR_POINT};
-  line_map map = {6, 3, {[5] = {0, 0, 1}}};
-  for (int i = 0; i < 5; i++) {
-    double term = 1;
-    for (int j = 0; j < 5; j++) term /= i == j ? 1 : points[i] - points[j];
-    for (int power = 0; power < 3; power++) {
-      map.factors[i][power] = term;
-      term *= points[i];
+int tn_winograd_side(const tn_winograd *job) {
+  if (tn_min(job->filter.inputs, job->filter.outputs) < LEAST_CHANNELS) return 0;
+  const int side = cost_of(job, 2) < cost_of(job, 4) ? 2 : 4;
+  const int64_t pixels = job->batch * job->rows.output * job->columns.output;
+  return cost_of(job, side) < TAPS * pixels ? side : 0;
+}
+
+/* A transformed filter is a packed matrix with a row for each point and each input. */
+
+int64_t tn_winograd_transformed_size(tn_isa isa, tn_winograd_filter filter) {
+  if (tn_min(filter.inputs, filter.outputs) < LEAST_CHANNELS) return 0;
+  if (filter.inputs > MOST_KEPT_WEIGHTS / filter.outputs) return 0;
+  return tn_packed_size(isa, points_of(KEPT_SIDE) * filter.inputs, filter.outputs);
+}
+
+void tn_winograd_transform(tn_isa isa, tn_winograd_filter filter, float *transformed) {
+  const int64_t count = filter.inputs * tn_panel_width(isa);
+  tn_filter_piece piece = {filter.packed, count, count, transformed, count};
+  for (int64_t column = 0; column < filter.outputs; column += tn_panel_width(isa)) {
+    for (int row = 0; row < KEPT_SIDE + 2; row++, piece.points += (KEPT_SIDE + 2) * count) {
+      transforms_for(isa, KEPT_SIDE)->from_filter(&piece, row);
     }
+    piece.taps += TAPS * count;
   }
-  return map;
-}
-
-static line_map points_to_taps(int side) {
-  const line_map forward = taps_to_points(side);
-  line_map map = {.outputs = 3, .inputs = side + 2};
-  map.factors[0][0] = 1 / forward.factors[0][0];
-  map.factors[1][1] = 0.5 / forward.factors[1][1];
-  map.factors[1][2] = -map.factors[1][1];
-  map.factors[2][side + 1] = 1;
-  return map;
-}
-
-/* A panel is a matrix with a row for each tap or point, so mapping it is a matrix product. */
-static void map_panels(tn_isa isa, int threads, tn_winograd_filter filter, const line_map *map,
-                       const float *from, float *to) {
-  const int rows = map->outputs * map->outputs;
-  const int depth = map->inputs * map->inputs;
-  float both_ways[MOST_POINTS * TAPS];
-  for (int i = 0; i < rows; i++) {
-    for (int j = 0; j < depth; j++) {
-      both_ways[i * depth + j] = (float)(map->factors[i / map->outputs][j / map->inputs] *
-                                         map->factors[i % map->outputs][j % map->inputs]);
-    }
-  }
-  const int64_t columns = filter.inputs * tn_panel_width(isa);
-  tn_gemm gemm = {
-      .input = both_ways,
-      .rank = 1,
-      .axes = {{rows, depth, columns}},
-      .segments = &tn_whole_row,
-      .segment_count = 1,
-      .segment_length = depth,
-      .columns = columns,
-  };
-  for (int64_t panel = 0; panel * tn_panel_width(isa) < filter.outputs; panel++) {
-    gemm.weights = tn_panels_in_place(isa, from + panel * depth * columns, columns);
-    gemm.output = to + panel * rows * columns;
-    tn_gemm_run(isa, threads, &gemm);
-  }
-}
-
-void tn_winograd_transform(tn_isa isa, int threads, tn_winograd_filter filter, const float *packed,
-                           float *transformed) {
-  const line_map map = taps_to_points(filter.side);
-  map_panels(isa, threads, filter, &map, packed, transformed);
-}
-
-void tn_winograd_recover(tn_isa isa, int threads, tn_winograd_filter filter,
-                         const float *transformed, float *packed) {
-  const line_map map = points_to_taps(filter.side);
-  map_panels(isa, threads, filter, &map, transformed, packed);
 }
 
 /* The convolution. A task transforms a block of tiles, and then takes it through a range of the
@@ -107,6 +70,7 @@ typedef struct schedule {
   const tn_winograd *job;
   const tn_gemm_routines *gemm;
   const tn_tile_transforms *transforms;
+  bool is_transformed;
   int points;
   int64_t tiles_down;
   int64_t tiles_across;
@@ -116,10 +80,12 @@ typedef struct schedule {
   int64_t panels;
   int64_t ranges;
 
-  /* A worker's scratch: the transformed inputs, then the products, both as [point][tile][channel].
-   * The strides are an odd number of cache lines, so that the points fall in different sets. */
+  /* A worker's scratch: the transformed inputs, then the products, both as [point][tile][channel],
+   * then a row of the points of a piece of the filter. The strides are an odd number of cache
+   * lines, so that the points fall in different sets. */
   int64_t input_stride;
   int64_t product_stride;
+  int64_t piece_stride;
   int64_t worker_floats;
   float *scratch;
   const float *zeros; /* A pixel of padding. */
@@ -140,6 +106,7 @@ typedef struct tile_block {
   int64_t product_offsets[MOST_BLOCK_TILES];
   float *inputs;
   float *products;
+  float *piece;
 } tile_block;
 
 static int64_t odd_lines(int64_t floats) {
@@ -148,26 +115,28 @@ static int64_t odd_lines(int64_t floats) {
 
 static void plan_schedule(tn_isa isa, int threads, const tn_winograd *job, schedule *plan) {
   const tn_winograd_filter filter = job->filter;
-  const tn_winograd_routines *routines = TN_FOR_ISA(tn_winograd, isa);
   *plan = (schedule){
       .job = job,
       .gemm = TN_FOR_ISA(tn_gemm, isa),
-      .transforms = filter.side == 2 ? &routines->side_2 : &routines->side_4,
-      .points = tn_winograd_points(filter.side),
-      .tiles_down = tn_divide_up(job->rows.output, filter.side),
-      .tiles_across = tn_divide_up(job->columns.output, filter.side),
+      .transforms = transforms_for(isa, job->side),
+      .is_transformed = job->side == KEPT_SIDE && filter.transformed,
+      .points = points_of(job->side),
+      .tiles_down = tn_divide_up(job->rows.output, job->side),
+      .tiles_across = tn_divide_up(job->columns.output, job->side),
       .panels = tn_divide_up(filter.outputs, tn_panel_width(isa)),
   };
   plan->tiles = job->batch * plan->tiles_down * plan->tiles_across;
   int64_t most = tn_max(BLOCK_FLOATS / (plan->points * filter.inputs), LEAST_BLOCK_TILES);
-  most = tn_min(most, MOST_BLOCK_TILES / 2);
+  if (!plan->is_transformed || most > MOST_BLOCK_TILES / 2) most = MOST_BLOCK_TILES / 2;
   plan->blocks = tn_max(plan->tiles / most, 1);
   if (plan->blocks > threads) plan->blocks = tn_round_up(plan->blocks, threads);
   plan->block_tiles = tn_divide_up(plan->tiles, plan->blocks);
   plan->ranges = tn_min(tn_divide_up(threads, plan->blocks), plan->panels);
   plan->input_stride = odd_lines(plan->block_tiles * filter.inputs);
   plan->product_stride = odd_lines(plan->block_tiles * plan->gemm->panel_width);
-  plan->worker_floats = plan->points * (plan->input_stride + plan->product_stride);
+  plan->piece_stride = odd_lines((int64_t)PIECE_DEPTH * plan->gemm->panel_width);
+  plan->worker_floats = plan->points * (plan->input_stride + plan->product_stride) +
+                        TN_WIDEST_PATCH * plan->piece_stride;
 }
 
 int64_t tn_winograd_scratch_size(tn_isa isa, int threads, const tn_winograd *job) {
@@ -178,7 +147,7 @@ int64_t tn_winograd_scratch_size(tn_isa isa, int threads, const tn_winograd *job
 
 static void transform_inputs(const schedule *plan, const tile_block *block) {
   const tn_winograd *job = plan->job;
-  const int span = job->filter.side + 2;
+  const int span = job->side + 2;
   tn_input_patch patch = {.channels = job->filter.inputs, .point_stride = plan->input_stride};
   for (int tile = 0; tile < block->count; tile++) {
     const corner at = block->corners[tile];
@@ -198,27 +167,56 @@ static void transform_inputs(const schedule *plan, const tile_block *block) {
   }
 }
 
-static void multiply_points(const schedule *plan, const tile_block *block, int64_t panel) {
-  const int64_t inputs = plan->job->filter.inputs;
-  const int64_t width = plan->gemm->panel_width;
-  tn_gemm_block product = {
+static tn_gemm_block product_of(const schedule *plan, const tile_block *block) {
+  return (tn_gemm_block){
       .input_offsets = block->input_offsets,
       .output_offsets = block->product_offsets,
       .rows = block->count,
-      .columns = width,
+      .columns = plan->gemm->panel_width,
       .segments = &tn_whole_row,
       .segment_count = 1,
-      .segment_length = inputs,
-      .weights.depth_stride = width,
+      .segment_length = plan->job->filter.inputs,
+      .weights.depth_stride = plan->gemm->panel_width,
       .streams_weights = true,
-      .upcoming = plan->job->transformed + panel * plan->points * inputs * width,
   };
+}
+
+static void multiply_points(const schedule *plan, const tile_block *block, int64_t panel) {
+  const int64_t size = plan->job->filter.inputs * plan->gemm->panel_width;
+  tn_gemm_block product = product_of(plan, block);
+  product.upcoming = plan->job->filter.transformed + panel * plan->points * size;
   for (int point = 0; point < plan->points; point++) {
     product.input = block->inputs + point * plan->input_stride;
     product.output = block->products + point * plan->product_stride;
     product.weights.data = product.upcoming;
-    product.upcoming += inputs * width;
+    product.upcoming += size;
     plan->gemm->multiply(&product);
+  }
+}
+
+/* The products share the fetching of the next panel, which has fewer taps than they have points. */
+static void transform_and_multiply(const schedule *plan, const tile_block *block, int64_t panel) {
+  const tn_winograd_filter *filter = &plan->job->filter;
+  const int span = plan->job->side + 2;
+  const int64_t width = plan->gemm->panel_width;
+  const int64_t tap_stride = filter->inputs * width;
+  const float *taps = filter->packed + panel * TAPS * tap_stride;
+  tn_gemm_block product = product_of(plan, block);
+  product.upcoming = taps + TAPS * tap_stride;
+  product.upcoming_halvings = plan->job->side / 2;
+  for (int64_t first = 0; first < filter->inputs; first += PIECE_DEPTH) {
+    product.segment_length = tn_min(PIECE_DEPTH, filter->inputs - first);
+    const tn_filter_piece piece = {taps + first * width, tap_stride, product.segment_length * width,
+                                   block->piece, plan->piece_stride};
+    for (int point = 0; point < plan->points; point++) {
+      if (point % span == 0) plan->transforms->from_filter(&piece, point / span);
+      product.input = block->inputs + point * plan->input_stride + first;
+      product.output = block->products + point * plan->product_stride;
+      product.addend = first > 0 ? product.output : NULL;
+      product.weights.data = piece.points + point % span * piece.point_stride;
+      plan->gemm->multiply(&product);
+      if (panel + 1 < plan->panels) product.upcoming += piece.count >> product.upcoming_halvings;
+    }
   }
 }
 
@@ -239,8 +237,8 @@ static bool restore_outputs(const schedule *plan, const tile_block *block, int64
     int64_t offset = (at.image * job->rows.output + at.row) * tile.row_stride +
                      at.column * tile.column_stride + first_channel;
     tile.points = block->products + block->product_offsets[i];
-    tile.rows = (int)tn_min(job->filter.side, job->rows.output - at.row);
-    tile.columns = (int)tn_min(job->filter.side, job->columns.output - at.column);
+    tile.rows = (int)tn_min(job->side, job->rows.output - at.row);
+    tile.columns = (int)tn_min(job->side, job->columns.output - at.column);
     tile.output = job->output + offset;
     tile.residual = epilogue->residual ? (const float *)epilogue->residual + offset : NULL;
     if (!plan->transforms->to_output(&tile)) return false;
@@ -248,15 +246,10 @@ static bool restore_outputs(const schedule *plan, const tile_block *block, int64
   return true;
 }
 
-/* Part `index` of `total` items that are cut into `parts` starts here. */
-static int64_t part_start(int64_t total, int64_t parts, int64_t index) {
-  return total / parts * index + tn_min(index, total % parts);
-}
-
 static void list_tiles(const schedule *plan, int64_t index, tile_block *block) {
-  const int side = plan->job->filter.side;
-  const int64_t first = part_start(plan->tiles, plan->blocks, index);
-  block->count = (int)(part_start(plan->tiles, plan->blocks, index + 1) - first);
+  const int side = plan->job->side;
+  const int64_t first = tn_part_start(plan->tiles, plan->blocks, index);
+  block->count = (int)(tn_part_start(plan->tiles, plan->blocks, index + 1) - first);
   for (int i = 0; i < block->count; i++) {
     int64_t band = (first + i) / plan->tiles_across;
     block->corners[i] = (corner){band / plan->tiles_down, band % plan->tiles_down * side,
@@ -271,14 +264,15 @@ static void convolve_blocks(void *context, int64_t begin, int64_t end, int worke
   tile_block block;
   block.inputs = plan->scratch + worker * plan->worker_floats;
   block.products = block.inputs + plan->points * plan->input_stride;
+  block.piece = block.products + plan->points * plan->product_stride;
   for (int64_t task = begin; task < end; task++) {
     const int64_t range = task / plan->blocks;
-    const int64_t end_panel = part_start(plan->panels, plan->ranges, range + 1);
+    const int64_t end_panel = tn_part_start(plan->panels, plan->ranges, range + 1);
     list_tiles(plan, task % plan->blocks, &block);
     transform_inputs(plan, &block);
-    for (int64_t panel = part_start(plan->panels, plan->ranges, range); panel < end_panel;
+    for (int64_t panel = tn_part_start(plan->panels, plan->ranges, range); panel < end_panel;
          panel++) {
-      multiply_points(plan, &block, panel);
+      (plan->is_transformed ? multiply_points : transform_and_multiply)(plan, &block, panel);
       if (!restore_outputs(plan, &block, panel)) {
         atomic_store_explicit(&plan->failed, true, memory_order_relaxed);
         return;

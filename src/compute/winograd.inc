@@ -1,5 +1,5 @@
-/* Winograd's transforms of the input and the output, on a vector of channels at a time. Each is a
- * one-dimensional transform, applied down the columns and then along the rows. */
+/* Winograd's transforms of the input, the filter and the output, on a vector of channels at a time.
+ * Each is a one-dimensional transform, applied down the columns and then along the rows. */
 #include <math.h>
 
 #include "compute/vec_loops.h"
@@ -37,22 +37,38 @@ TN_INLINE void line_to_points(int side, const line x, line points) {
   points[5] = add_scaled(add_scaled(x[5], -sum, x[3]), product, x[1]);
 }
 
-/* Output i weighs each point by its i-th power. */
+/* Evaluates three taps as a polynomial at each point. */
+TN_INLINE void taps_to_points(int side, const line taps, line points) {
+  points[0] = taps[0];
+  points[side + 1] = taps[2];
+  TN_UNROLL
+  for (int i = 1; i < side; i += 2) {
+    const float point = side == 2 ? 1 : i == 1 ? TN_NEAR_POINT : TN_FAR_POINT;
+    const vec even = add_scaled(taps[0], point * point, taps[2]);
+    points[i] = add_scaled(even, point, taps[1]);
+    points[i + 1] = add_scaled(even, -point, taps[1]);
+  }
+}
+
+/* Output i weighs each point by its i-th power, over its Lagrange denominator. */
 TN_INLINE void points_to_line(int side, const line points, line y) {
   vec near_even = points[1] + points[2];
   vec near_odd = points[1] - points[2];
   if (side == 2) {
-    y[0] = points[0] + near_even;
-    y[1] = points[3] + near_odd;
+    y[0] = add_scaled(points[0], 0.5F, near_even);
+    y[1] = add_scaled(points[3], 0.5F, near_odd);
     return;
   }
+  const float zero = 1 / (NEAR_SQUARED * FAR_SQUARED);
+  const float near = 1 / (2 * NEAR_SQUARED * (NEAR_SQUARED - FAR_SQUARED));
+  const float far = 1 / (2 * FAR_SQUARED * (FAR_SQUARED - NEAR_SQUARED));
   vec far_even = points[3] + points[4];
   vec far_odd = points[3] - points[4];
-  y[0] = points[0] + near_even + far_even;
-  y[1] = add_scaled(near_odd * TN_NEAR_POINT, TN_FAR_POINT, far_odd);
-  y[2] = add_scaled(near_even * NEAR_SQUARED, FAR_SQUARED, far_even);
-  y[3] = add_scaled(add_scaled(points[5], NEAR_SQUARED * TN_NEAR_POINT, near_odd),
-                    FAR_SQUARED * TN_FAR_POINT, far_odd);
+  y[0] = add_scaled(add_scaled(points[0] * zero, near, near_even), far, far_even);
+  y[1] = add_scaled(near_odd * (near * TN_NEAR_POINT), far * TN_FAR_POINT, far_odd);
+  y[2] = add_scaled(near_even * (near * NEAR_SQUARED), far * FAR_SQUARED, far_even);
+  y[3] = add_scaled(add_scaled(points[5], near * NEAR_SQUARED * TN_NEAR_POINT, near_odd),
+                    far * FAR_SQUARED * TN_FAR_POINT, far_odd);
 }
 
 TN_INLINE void transform_patch(int side, const tn_input_patch *patch, int64_t channel) {
@@ -82,6 +98,43 @@ TN_INLINE void from_input(int side, const tn_input_patch *patch) {
   const int64_t last = patch->channels - VEC_LANES; /* It may overlap the one before. */
   for (int64_t channel = 0; channel < patch->channels; channel += VEC_LANES) {
     transform_patch(side, patch, tn_min(channel, last));
+  }
+}
+
+/* `factor` is the point at which the filter's three rows are evaluated, unless it has only one. */
+TN_INLINE void transform_taps(int side, tn_filter_piece piece, int rows, float factor) {
+  for (int64_t first = 0; first < piece.count; first += 2L * VEC_LANES) {
+    TN_UNROLL
+    for (int64_t half = 0; half < 2; half++) {
+      const int64_t at = first + half * VEC_LANES;
+      line taps;
+      line points;
+      TN_UNROLL
+      for (int x = 0; x < 3; x++) {
+        const float *column = piece.taps + x * piece.tap_stride + at;
+        taps[x] = vec_load(column + (rows - 1) * 3L * piece.tap_stride);
+        TN_UNROLL
+        for (int y = rows - 2; y >= 0; y--) {
+          taps[x] = add_scaled(vec_load(column + y * 3L * piece.tap_stride), factor, taps[x]);
+        }
+      }
+      taps_to_points(side, taps, points);
+      TN_UNROLL
+      for (int x = 0; x < side + 2; x++) {
+        vec_store(piece.points + x * piece.point_stride + at, points[x]);
+      }
+    }
+  }
+}
+
+TN_INLINE void from_filter(int side, const tn_filter_piece *given, int row) {
+  static const float points[] = {0, TN_NEAR_POINT, -TN_NEAR_POINT, TN_FAR_POINT, -TN_FAR_POINT};
+  tn_filter_piece piece = *given;
+  if (row == 0 || row == side + 1) {
+    if (row > 0) piece.taps += 6 * piece.tap_stride;
+    transform_taps(side, piece, 1, 0);
+  } else {
+    transform_taps(side, piece, 3, side == 2 ? copysignf(1, points[row]) : points[row]);
   }
 }
 
@@ -140,6 +193,14 @@ static void from_input_4(const tn_input_patch *patch) {
   from_input(4, patch);
 }
 
+static void from_filter_2(const tn_filter_piece *piece, int row) {
+  from_filter(2, piece, row);
+}
+
+static void from_filter_4(const tn_filter_piece *piece, int row) {
+  from_filter(4, piece, row);
+}
+
 static bool to_output_2(const tn_output_tile *tile) {
   return to_output(2, tile);
 }
@@ -149,6 +210,6 @@ static bool to_output_4(const tn_output_tile *tile) {
 }
 
 const tn_winograd_routines TN_FOR_THIS_ISA(tn_winograd) = {
-    .side_2 = {from_input_2, to_output_2},
-    .side_4 = {from_input_4, to_output_4},
+    .side_2 = {from_input_2, from_filter_2, to_output_2},
+    .side_4 = {from_input_4, from_filter_4, to_output_4},
 };

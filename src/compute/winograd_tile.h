@@ -19,6 +19,15 @@ typedef struct tn_input_patch {
   int64_t point_stride;
 } tn_input_patch;
 
+/* Some weights of a filter, and where one row of their points goes. */
+typedef struct tn_filter_piece {
+  const float *taps;
+  int64_t tap_stride;
+  int64_t count; /* Of each tap or point: whole rows of a panel. */
+  float *points;
+  int64_t point_stride;
+} tn_filter_piece;
+
 typedef struct tn_output_tile {
   const float *points; /* Whole vectors of these may be read. */
   int64_t point_stride;
@@ -35,6 +44,7 @@ typedef struct tn_output_tile {
 
 typedef struct tn_tile_transforms {
   void (*from_input)(const tn_input_patch *patch);
+  void (*from_filter)(const tn_filter_piece *piece, int row);
   bool (*to_output)(const tn_output_tile *tile); /* False if a point is not finite. */
 } tn_tile_transforms;
 

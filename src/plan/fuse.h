@@ -14,6 +14,9 @@ tn_ir_pass tn_fuse_padding;
 /* Turns a product with static weights, and what follows it, into the ops of ops/dense/layer.h. */
 tn_ir_pass tn_fuse_layers;
 
+/* Turns two layers into a _RunExpansion. */
+tn_ir_pass tn_fuse_expansions;
+
 /* These two make the ops of ops/nn/fused.h. */
 tn_ir_pass tn_fuse_layer_norm;
 tn_ir_pass tn_fuse_elementwise;

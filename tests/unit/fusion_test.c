@@ -101,6 +101,19 @@ static void a_residual_block_is_one_step(void **state) {
   }
 }
 
+static tn_edge convolution(const char *op, tn_edge input) {
+  return add(op, (tn_edge[]){input, weights(TN_SHAPE(1, 1, 2, 2))}, 2,
+             TN_ATTRS(tn_string_attr("padding", "SAME"),
+                      tn_ints_attr("strides", (int64_t[]){1, 1, 1, 1}, 4)));
+}
+
+static void a_depthwise_layer_joins_the_convolution_before_it(void **state) {
+  (void)state;
+  const tn_edge expanded = unary("Relu6", convolution("Conv2D", x));
+  assert_plan(unary("Relu6", convolution("DepthwiseConv2dNative", expanded)),
+              "_PrepareLayer _PrepareLayer _RunExpansion ");
+}
+
 static void a_dense_layer_takes_its_reshape_and_gelu(void **state) {
   (void)state;
   tn_edge y = binary("MatMul", x, weights(TN_SHAPE(2, 2)));
@@ -156,6 +169,7 @@ static void elementwise_ops_form_one_chain(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_residual_block_is_one_step),
+      cmocka_unit_test(a_depthwise_layer_joins_the_convolution_before_it),
       cmocka_unit_test(a_dense_layer_takes_its_reshape_and_gelu),
       cmocka_unit_test(activations_are_recognized_alone),
       cmocka_unit_test(shared_weights_are_prepared_once),

@@ -1,4 +1,4 @@
-/* compute/gemm.h and compute/winograd.h against plain loops in doubles, on every instruction set
+/* compute/{gemm,winograd,expansion}.h against plain loops in doubles, on every instruction set
  * that the CPU has. Every array ends at a page that faults when it is touched. */
 #include <math.h>
 #include <setjmp.h>
@@ -11,6 +11,7 @@
 #include <cmocka.h>
 
 #include "base/status.h"
+#include "compute/expansion.h"
 #include "compute/winograd.h"
 
 enum { CAPACITY = 1 << 21 };
@@ -109,6 +110,7 @@ static void check_product(tn_isa isa, int choice, int64_t rows, int segment_coun
   const tn_gemm gemm = {
       .input = input,
       .output = output,
+      .goes_backward = choice % 7 < 3,
       .rank = 1,
       .axes = {{rows, depth, columns}},
       .segments = segments,
@@ -203,7 +205,8 @@ static void clamps_pass_nan_on(void **state) {
                     1,
                     1,
                     tn_panels_in_place(isa, &one, 1),
-                    {.activation.kind = TN_ACTIVATION_RELU6}};
+                    {.activation.kind = TN_ACTIVATION_RELU6},
+                    false};
     tn_gemm_run(isa, 1, &gemm);
     assert_true(isnan(output[0]) && output[1] == 6 && output[2] == 0);
   }
@@ -269,21 +272,25 @@ static double exact_convolution(const tn_winograd *job, const float *filter, int
   return sum;
 }
 
-static tn_winograd make_winograd(tn_isa isa, tn_winograd_filter filter, int64_t height,
+/* The ways are side 2, side 4, and side 4 with the filter kept transformed. */
+enum { WINOGRAD_WAYS = 3 };
+
+static tn_winograd make_winograd(tn_isa isa, int way, tn_winograd_filter filter, int64_t height,
                                  int64_t width, int64_t padding) {
   const int64_t depth = 9 * filter.inputs;
-  const int64_t points = tn_winograd_points(filter.side);
-  float *transformed =
-      take_spoiled(TRANSFORMED, tn_packed_size(isa, points * filter.inputs, filter.outputs));
-  const float *packed = pack(isa, take(WEIGHTS, depth * filter.outputs), depth, filter.outputs);
-  tn_winograd_transform(isa, 2, filter, packed, transformed);
+  filter.packed = pack(isa, take(WEIGHTS, depth * filter.outputs), depth, filter.outputs);
+  if (way == 2) {
+    float *transformed = take_spoiled(TRANSFORMED, tn_winograd_transformed_size(isa, filter));
+    tn_winograd_transform(isa, filter, transformed);
+    filter.transformed = transformed;
+  }
   tn_winograd job = {
       .input = take(INPUT, 2 * height * width * filter.inputs),
       .batch = 2,
       .rows = {height, height + 2 * padding - 2, 3, 1, 1, padding},
       .columns = {width, width + 2 * padding - 2, 3, 1, 1, padding},
       .filter = filter,
-      .transformed = transformed,
+      .side = way == 0 ? 2 : 4,
   };
   job.output = take_spoiled(OUTPUT, 2 * job.rows.output * job.columns.output * filter.outputs);
   return job;
@@ -297,17 +304,14 @@ static bool run_winograd(tn_isa isa, int threads, const tn_winograd *job) {
 static void winograd_convolves(void **state) {
   (void)state;
   static const int sizes[][5] = {/* Inputs, outputs, height, width, padding. */
-                                 {16, 16, 1, 1, 1},
-                                 {17, 35, 3, 9, 0},
-                                 {33, 17, 7, 6, 1},
-                                 {64, 70, 5, 4, 2},
-                                 {16, 24, 31, 34, 1}};
+                                 {16, 16, 1, 1, 1}, {17, 35, 3, 9, 0},  {33, 17, 7, 6, 1},
+                                 {64, 70, 5, 4, 2}, {270, 20, 7, 7, 1}, {16, 24, 31, 34, 1}};
   int choice = 0;
   for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
-    for (int turn = 0; turn < 2 * TN_COUNT(sizes); turn++, choice += 1 + turn % 2) {
-      const int *size = sizes[turn / 2];
-      const tn_winograd_filter filter = {turn % 2 ? 4 : 2, size[0], size[1]};
-      tn_winograd job = make_winograd(isa, filter, size[2], size[3], size[4]);
+    for (int turn = 0; turn < WINOGRAD_WAYS * TN_COUNT(sizes); turn++, choice += 1 + turn % 2) {
+      const int *size = sizes[turn / WINOGRAD_WAYS];
+      const tn_winograd_filter filter = {.inputs = size[0], .outputs = size[1]};
+      tn_winograd job = make_winograd(isa, turn % WINOGRAD_WAYS, filter, size[2], size[3], size[4]);
       const int64_t pixels = job.batch * job.rows.output * job.columns.output;
       job.epilogue = epilogue_for(choice, pixels, filter.outputs);
       assert_true(run_winograd(isa, 1 + choice % 4, &job));
@@ -324,8 +328,9 @@ static void winograd_convolves(void **state) {
 static void winograd_notices_an_infinity_anywhere(void **state) {
   (void)state;
   for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
-    for (int side = 2; side <= 4; side += 2) {
-      const tn_winograd job = make_winograd(isa, (tn_winograd_filter){side, 16, 17}, 6, 6, 0);
+    for (int way = 0; way < WINOGRAD_WAYS; way++) {
+      const tn_winograd_filter filter = {.inputs = 16, .outputs = 17};
+      const tn_winograd job = make_winograd(isa, way, filter, 6, 6, 0);
       for (int64_t pixel = 0; pixel < 36; pixel++) {
         float *element = (float *)job.input + pixel * 16 + pixel % 16;
         const float kept = *element;
@@ -337,15 +342,65 @@ static void winograd_notices_an_infinity_anywhere(void **state) {
   }
 }
 
-static void winograd_recovers_the_filter(void **state) {
+/* `size` is the inputs, the channels, the height, the width, and the padding before and after. */
+static tn_expansion make_expansion(tn_isa isa, int choice, const int *size, int taps, int stride) {
+  const int64_t depth = size[0];
+  const int64_t channels = size[1];
+  const int64_t height = size[2];
+  const int64_t width = size[3];
+  const int padding = size[4] + size[5];
+  tn_expansion job = {
+      .product = {.input = take(INPUT, 2 * height * width * depth),
+                  .rank = 3,
+                  .axes = {{2, height * width * depth, height * width * channels},
+                           {height, width * depth, width * channels},
+                           {width, depth, channels}},
+                  .segments = &tn_whole_row,
+                  .segment_count = 1,
+                  .segment_length = depth,
+                  .columns = channels,
+                  .epilogue = {take(BIAS, channels), NULL, epilogue_for(choice, 1, 1).activation}},
+      .stencil = {.rows = {height, (height + padding - taps) / stride + 1, taps, stride, 1,
+                           size[4]},
+                  .columns = {width, (width + padding - taps) / stride + 1, taps, stride, 1,
+                              size[4]},
+                  .channels = channels,
+                  .filter = take(RESIDUAL, channels * taps * taps),
+                  .bias = take(WEIGHTS, channels),
+                  .activation = epilogue_for(choice / 2, 1, 1).activation},
+  };
+  const float *packed = pack(isa, take(WEIGHTS, depth * channels), depth, channels);
+  job.product.weights = tn_panels_packed(isa, packed, depth);
+  return job;
+}
+
+static void check_expansion(tn_isa isa, int threads, tn_expansion job) {
+  tn_stencil *stencil = &job.stencil;
+  const int64_t count = 2 * stencil->rows.output * stencil->columns.output * stencil->channels;
+  const int64_t middle = tn_gemm_rows(&job.product) * stencil->channels;
+  float *got = stencil->output = take_spoiled(OUTPUT, count);
+  assert_true(tn_expansion_serves(stencil));
+  tn_expansion_run(isa, threads, &job,
+                   take_spoiled(SCRATCH, tn_expansion_scratch_size(isa, threads, &job)));
+  stencil->input = job.product.output = take(TRANSFORMED, middle);
+  stencil->output = take(SCRATCH, count);
+  tn_gemm_run(isa, 1, &job.product);
+  TN_FOR_ISA(tn_stencils, isa)->depthwise(stencil, 0, 2 * stencil->rows.output);
+  for (int64_t i = 0; i < count; i++) check_close(got[i], stencil->output[i], 25);
+}
+
+static void an_expansion_equals_its_two_parts(void **state) {
   (void)state;
+  static const int sizes[][6] = {{3, 5, 1, 7, 2, 2},    {8, 32, 7, 11, 0, 0},
+                                 {5, 41, 33, 30, 1, 2}, {4, 72, 120, 9, 2, 2},
+                                 {2, 16, 6, 300, 0, 1}, {6, 20, 3, 4, 7, 6}};
+  int choice = 0;
   for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
-    for (int side = 2; side <= 4; side += 2) {
-      const tn_winograd job = make_winograd(isa, (tn_winograd_filter){side, 19, 37}, 3, 3, 0);
-      const int64_t size = tn_packed_size(isa, 9 * job.filter.inputs, job.filter.outputs);
-      float *recovered = take_spoiled(OUTPUT, size);
-      tn_winograd_recover(isa, 1, job.filter, job.transformed, recovered);
-      for (int64_t i = 0; i < size; i++) check_close(recovered[i], take(PACKED, size)[i], 0);
+    for (int turn = 0; turn < 4 * TN_COUNT(sizes); turn++, choice++) {
+      const int taps = turn % 2 ? 5 : 3;
+      const int stride = 1 + turn / 2 % 2;
+      check_expansion(isa, 1 + turn % 3,
+                      make_expansion(isa, choice, sizes[turn / 4], taps, stride));
     }
   }
 }
@@ -358,9 +413,9 @@ int main(void) {
       cmocka_unit_test(clamps_pass_nan_on),
       cmocka_unit_test(packing_scales_the_columns),
       cmocka_unit_test(takes_dot_products),
+      cmocka_unit_test(an_expansion_equals_its_two_parts),
       cmocka_unit_test(winograd_convolves),
       cmocka_unit_test(winograd_notices_an_infinity_anywhere),
-      cmocka_unit_test(winograd_recovers_the_filter),
   };
   return cmocka_run_group_tests(tests, map_pools, NULL);
 }

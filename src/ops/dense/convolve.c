@@ -106,6 +106,17 @@ typedef struct padded_image {
   int64_t strides[TN_MAX_RANK];
 } padded_image;
 
+/* Clears all but `size` positions along an axis, from the `first` on. */
+static void clear_margins(tn_tensor *tensor, int axis, int64_t first, int64_t size) {
+  const int64_t stride = tn_shape_product(&tensor->shape, axis + 1, tensor->shape.rank);
+  const int64_t slice = tensor->shape.dims[axis] * stride;
+  const int64_t end = (first + size) * stride;
+  for (int64_t start = 0; start < tensor->count; start += slice) {
+    tn_clear_elements(tensor->dtype, tn_tensor_at(tensor, start), first * stride);
+    tn_clear_elements(tensor->dtype, tn_tensor_at(tensor, start + end), slice - end);
+  }
+}
+
 /* Puts `before` zeros ahead of each spatial axis, and enough behind it to reach `extent`. */
 static tn_status *pad_image(tn_call *c, const tn_tensor *image, const int64_t *before,
                             const int64_t *extent, padded_image *padded) {
@@ -119,11 +130,13 @@ static tn_status *pad_image(tn_call *c, const tn_tensor *image, const int64_t *b
 
   tn_tensor *copy;
   TN_TRY(tn_temporary(c, image->dtype, &shape, &copy));
-  tn_clear_elements(copy->dtype, copy->data, copy->count);
   int64_t strides[TN_MAX_RANK];
   tn_dense_strides(&shape, strides);
   int64_t origin = 0;
-  for (int i = 0; i < rank; i++) origin += before[i] * strides[i + 1];
+  for (int i = 0; i < rank; i++) {
+    origin += before[i] * strides[i + 1];
+    clear_margins(copy, i + 1, before[i], image->shape.dims[i + 1]);
+  }
   tn_move move;
   tn_move_init(&move, image->dtype, tn_tensor_at(copy, origin), image->data);
   for (int axis = 0; axis < shape.rank; axis++) {
@@ -202,14 +215,15 @@ static tn_status *unpack(tn_call *c, int64_t depth, int64_t columns, tn_filter *
   return tn_move_run(c->threads, &move);
 }
 
-tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
-                       tn_filter filter, tn_epilogue epilogue, tn_tensor *output) {
-  const tn_isa isa = tn_cpu_isa();
+tn_status *tn_convolution_as_product(tn_call *c, const tn_convolution *sizes,
+                                     const tn_tensor *input, const tn_shape *output,
+                                     tn_gemm *gemm) {
   padded_image image;
   TN_TRY(pad_input(c, sizes, input, &image));
   int64_t output_strides[TN_MAX_RANK];
-  tn_dense_strides(&output->shape, output_strides);
-  tn_gemm gemm = {
+  tn_dense_strides(output, output_strides);
+  *gemm = (tn_gemm){
+      .input = image.tensor->data,
       .rank = sizes->rank + 1,
       .axes = {{sizes->batch, image.strides[0], output_strides[0]}},
       .segments = &tn_whole_row,
@@ -218,10 +232,18 @@ tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor 
   for (int i = 0; i < sizes->rank; i++) {
     const tn_sweep *sweep = &sizes->sweeps[i];
     const int64_t step = step_of(sweep->output, sweep->stride, image.strides[i + 1]);
-    gemm.axes[i + 1] = (tn_gemm_axis){sweep->output, step, output_strides[i + 1]};
+    gemm->axes[i + 1] = (tn_gemm_axis){sweep->output, step, output_strides[i + 1]};
   }
-  TN_TRY(list_windows(c, sizes, &image, &gemm));
+  return list_windows(c, sizes, &image, gemm);
+}
 
+tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
+                       tn_filter filter, tn_epilogue epilogue, tn_tensor *output) {
+  const tn_isa isa = tn_cpu_isa();
+  tn_gemm gemm;
+  TN_TRY(tn_convolution_as_product(c, sizes, input, &output->shape, &gemm));
+  const char *image = gemm.input;
+  const size_t group_bytes = (size_t)(sizes->inputs / sizes->groups) * tn_dtype_size(input->dtype);
   const int64_t depth = gemm.segment_count * gemm.segment_length;
   int64_t row_stride = sizes->outputs;
   if (filter.is_packed && sizes->groups > 1 && gemm.columns % tn_panel_width(isa) != 0) {
@@ -231,7 +253,7 @@ tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor 
   void *scratch = NULL;
   for (int64_t group = 0; group < sizes->groups; group++) {
     const int64_t channel = group * gemm.columns;
-    gemm.input = tn_tensor_at(image.tensor, group * (sizes->inputs / sizes->groups));
+    gemm.input = image + (size_t)group * group_bytes;
     aim_at(&gemm, output, epilogue, channel, channel);
     if (filter.is_packed) {
       gemm.weights = tn_panels_packed(isa, (const float *)filter.data + channel * depth, depth);

@@ -43,6 +43,10 @@ typedef struct tn_filter {
 
 /* In these, all tensors have one dtype that tn_product_dtype gives, and the result is not empty. */
 
+/* Describes the first group as a product, all but its weights, its output and its epilogue. */
+tn_status *tn_convolution_as_product(tn_call *c, const tn_convolution *sizes,
+                                     const tn_tensor *input, const tn_shape *output, tn_gemm *gemm);
+
 tn_status *tn_convolve(tn_call *c, const tn_convolution *sizes, const tn_tensor *input,
                        tn_filter filter, tn_epilogue epilogue, tn_tensor *output);
 

@@ -19,10 +19,14 @@
  *   has_residual        a bool
  *   activation, alpha   as compute/activation.h spells them
  *
- * _Activate(x) applies an activation alone. */
+ * _Activate(x) applies an activation alone.
+ *
+ * _RunExpansion(x, prepared, prepared) has a recipe (see kernel/recipe.h) of two _RunLayers: a
+ * Conv2D, and the depthwise convolution that follows it. */
 #ifndef TENON_OPS_DENSE_LAYER_H
 #define TENON_OPS_DENSE_LAYER_H
 
+#include "compute/activation.h"
 #include "kernel/op.h"
 #include "kernel/window.h"
 
@@ -63,17 +67,28 @@ tn_layer_form tn_layer_form_of(tn_str op_name, tn_attrs attrs);
 /* Whether weights that were prepared for one form serve the other. */
 bool tn_layer_forms_pack_alike(const tn_layer_form *a, const tn_layer_form *b);
 
+/* The attrs of a _RunLayer, which are its kernel's state. */
+typedef struct tn_layer_options {
+  tn_layer_form form;
+  char product[32];
+  const tn_attr *steps;
+  bool has_residual;
+  tn_activation activation;
+} tn_layer_options;
+
 /* What _PrepareLayer makes. */
 typedef struct tn_layer {
   tn_object object;
   tn_tensor *weights;
-  bool is_packed;         /* If not, the weights are as given, and no step is folded. */
-  int winograd_side;      /* 0 for a direct convolution. */
-  tn_shape weights_shape; /* As given. */
-  tn_shape channels;      /* The last axes of the result, which the weights determine. */
-  tn_tensor *scale;       /* Of each channel, if the weights were left as given. */
-  tn_tensor *bias;        /* Optional. */
-  int least_rank;         /* That broadcasting with the folded operands gives the result. */
+  bool is_packed;            /* If not, the weights are as given, and no step is folded. */
+  bool is_3_by_3;            /* And of stride 1, so that Winograd's method may serve. */
+  tn_tensor *transformed;    /* For that method. Optional. */
+  atomic_bool went_backward; /* The one thing that runs change; see tn_gemm. */
+  tn_shape weights_shape;    /* As given. */
+  tn_shape channels;         /* The last axes of the result, which the weights determine. */
+  tn_tensor *scale;          /* Of each channel, if the weights were left as given. */
+  tn_tensor *bias;           /* Optional. */
+  int least_rank;            /* That broadcasting with the folded operands gives the result. */
   int folded_steps;
   tn_tensor *operands[TN_MOST_LAYER_STEPS]; /* Of the other steps. */
 } tn_layer;

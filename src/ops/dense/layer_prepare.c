@@ -12,6 +12,7 @@ static void destroy_layer(tn_object *object) {
   tn_layer *layer = (tn_layer *)object;
   tn_tensor_release(layer->weights);
   tn_tensor_release(layer->scale);
+  tn_tensor_release(layer->transformed);
   tn_tensor_release(layer->bias);
   for (int i = 0; i < TN_MOST_LAYER_STEPS; i++) tn_tensor_release(layer->operands[i]);
 }
@@ -92,10 +93,6 @@ static tn_shape channels_of(const tn_layer_form *form, const tn_shape *weights) 
 
 /* Folding. */
 
-static bool all_finite(const float *values, int64_t count) {
-  return isfinite(tn_elementwise()->sum(values, count));
-}
-
 /* Whether an operand broadcasts along nothing but the channels; if so, *trimmed is its shape
  * without the leading ones. */
 static bool is_per_channel(tn_layer_step step, const tn_shape *operand, const tn_shape *channels,
@@ -172,17 +169,14 @@ static tn_status *fold_steps(tn_call *c, tn_layer *layer, tn_tensor **scale) {
 
 /* Packing. */
 
-static int winograd_side(const tn_layer_form *form, const tn_tensor *filter) {
-  const int64_t *dims = filter->shape.dims;
-  if (form->kind != TN_LAYER_CONVOLUTION || form->window.spatial_rank != 2) return 0;
+static bool is_3_by_3(const tn_layer_form *form, const tn_shape *filter) {
+  if (form->kind != TN_LAYER_CONVOLUTION || form->window.spatial_rank != 2) return false;
   for (int i = 0; i < 2; i++) {
     const int axis = tn_window_axis(&form->window, i);
-    if (dims[i] != 3 || form->window.strides[axis] != 1 || form->window.dilations[axis] != 1) {
-      return 0;
-    }
+    if (filter->dims[i] != 3 || form->window.strides[axis] != 1) return false;
+    if (form->window.dilations[axis] != 1) return false;
   }
-  const int side = tn_winograd_side(dims[2], dims[3]);
-  return side > 0 && all_finite(filter->data, filter->count) ? side : 0;
+  return true;
 }
 
 static tn_status *swap_last_axes(tn_call *c, const tn_tensor *tensor, const float **swapped) {
@@ -205,19 +199,17 @@ static tn_status *pack_weights(tn_call *c, const tn_layer_form *form, const tn_t
   tn_packing packing = {weights->data, columns, depth, columns, scale->data, NULL};
   if (swaps_last_axes(form)) TN_TRY(swap_last_axes(c, weights, &packing.matrix));
   const int64_t size = tn_packed_size(isa, depth, columns);
-  layer->winograd_side = winograd_side(form, weights);
-  if (layer->winograd_side == 0) {
-    TN_TRY(tn_tensor_new(c->run->recycler, TN_FLOAT, TN_SHAPE(size), &layer->weights));
-    packing.packed = layer->weights->data;
-    tn_gemm_pack(isa, c->threads, &packing);
-    return NULL;
-  }
-  const tn_winograd_filter filter = {layer->winograd_side, weights->shape.dims[2], columns};
-  const int64_t points = tn_winograd_points(filter.side);
-  TN_TRY(tn_scratch(c, size, sizeof(float), &packing.packed));
-  TN_TRY(tn_tensor_new(NULL, TN_FLOAT, TN_SHAPE(size / 9 * points), &layer->weights));
+  TN_TRY(tn_tensor_new(c->run->recycler, TN_FLOAT, TN_SHAPE(size), &layer->weights));
+  packing.packed = layer->weights->data;
   tn_gemm_pack(isa, c->threads, &packing);
-  tn_winograd_transform(isa, c->threads, filter, packing.packed, layer->weights->data);
+
+  layer->is_3_by_3 = is_3_by_3(form, &weights->shape);
+  if (!layer->is_3_by_3) return NULL;
+  const tn_winograd_filter filter = {weights->shape.dims[2], columns, packing.packed, NULL};
+  const int64_t transformed_size = tn_winograd_transformed_size(isa, filter);
+  if (transformed_size == 0) return NULL;
+  TN_TRY(tn_tensor_new(NULL, TN_FLOAT, TN_SHAPE(transformed_size), &layer->transformed));
+  tn_winograd_transform(isa, filter, layer->transformed->data);
   return NULL;
 }
 

@@ -25,16 +25,8 @@ static tn_status *activate_run(tn_call *c) {
   return output_activated(c, *(const tn_activation *)tn_state(c), tn_input(c, 0));
 }
 
-typedef struct layer_options {
-  tn_layer_form form;
-  char product[32];
-  const tn_attr *steps;
-  bool has_residual;
-  tn_activation activation;
-} layer_options;
-
 static tn_status *layer_prepare(tn_kernel *kernel) {
-  layer_options *options = kernel->state;
+  tn_layer_options *options = kernel->state;
   const tn_str product = tn_attr_string(kernel->attrs, "product");
   options->form = tn_layer_form_of(product, kernel->attrs);
   if (options->form.kind == TN_LAYER_NONE) return tn_error(TN_INTERNAL, "it is not a layer");
@@ -48,8 +40,8 @@ static tn_status *layer_prepare(tn_kernel *kernel) {
 /* One run of a layer. */
 typedef struct pass {
   tn_call *call;
-  const layer_options *options;
-  const tn_layer *layer;
+  const tn_layer_options *options;
+  tn_layer *layer;
   const tn_tensor *x;
   const tn_tensor *shape;    /* Optional. */
   const tn_tensor *residual; /* Optional. */
@@ -82,7 +74,7 @@ static tn_status *reshape_result(pass *p) {
 
 /* Whether the result can take the residual's place, which spares the cache a third tensor. */
 static bool overwrites_residual(const pass *p, const tn_shape *shape) {
-  return p->residual && p->is_complete && p->layer->winograd_side == 0 && !p->shape &&
+  return p->residual && p->is_complete && !p->layer->is_3_by_3 && !p->shape &&
          p->residual != p->x && shape->rank >= p->layer->least_rank &&
          tn_shape_equal(shape, &p->residual->shape) &&
          tn_input_is_reusable(p->call, p->call->input_count - 1);
@@ -120,6 +112,16 @@ static bool meets_weights(const tn_layer_form *form, const tn_shape *x, const tn
   return true;
 }
 
+/* For a few rows, the cost is that of reading weights that overflow the cache. Threads that race
+ * here lose only the gain. */
+static bool turn_around(tn_layer *layer, int64_t rows) {
+  enum { MOST_ROWS = 3, LEAST_WEIGHTS = 64 * 1024 };
+  if (rows > MOST_ROWS || layer->weights->count < LEAST_WEIGHTS) return false;
+  const bool goes_backward = !atomic_load_explicit(&layer->went_backward, memory_order_relaxed);
+  atomic_store_explicit(&layer->went_backward, goes_backward, memory_order_relaxed);
+  return goes_backward;
+}
+
 static tn_status *multiply(pass *p) {
   const tn_layer *layer = p->layer;
   if (!meets_weights(&p->options->form, &p->x->shape, &layer->weights_shape)) {
@@ -147,37 +149,32 @@ static tn_status *multiply(pass *p) {
       .columns = columns,
       .weights = tn_panels_packed(isa, layer->weights->data, depth),
       .epilogue = p->epilogue,
+      .goes_backward = turn_around(p->layer, rows),
   };
   tn_gemm_run(isa, p->call->threads, &gemm);
   return NULL;
 }
 
-/* If Winograd's method cannot serve this input, *filter becomes the direct one. */
-static tn_status *try_winograd(pass *p, const tn_convolution *sizes, tn_filter *filter,
-                               bool *is_done) {
+static tn_status *try_winograd(pass *p, const tn_convolution *sizes, bool *is_done) {
   const tn_isa isa = tn_cpu_isa();
   const int threads = p->call->threads;
-  const tn_winograd job = {
+  const tn_tensor *transformed = p->layer->transformed;
+  tn_winograd job = {
       .input = p->x->data,
       .output = p->product->data,
       .batch = sizes->batch,
       .rows = sizes->sweeps[0],
       .columns = sizes->sweeps[1],
-      .filter = {p->layer->winograd_side, sizes->inputs / sizes->groups, sizes->outputs},
-      .transformed = filter->data,
+      .filter = {sizes->inputs, sizes->outputs, p->layer->weights->data,
+                 transformed ? transformed->data : NULL},
       .epilogue = p->epilogue,
   };
+  job.side = tn_winograd_side(&job);
+  if (job.side == 0 || sizes->groups > 1 || p->x->count == 0) return NULL;
   float *scratch;
-  if (sizes->groups == 1 && p->x->count > 0) {
-    const int64_t size = tn_winograd_scratch_size(isa, threads, &job);
-    TN_TRY(tn_scratch(p->call, size, sizeof *scratch, &scratch));
-    *is_done = tn_winograd_run(isa, threads, &job, scratch);
-    if (*is_done) return NULL;
-  }
-  const int64_t size = tn_packed_size(isa, 9 * job.filter.inputs, job.filter.outputs);
+  const int64_t size = tn_winograd_scratch_size(isa, threads, &job);
   TN_TRY(tn_scratch(p->call, size, sizeof *scratch, &scratch));
-  tn_winograd_recover(isa, threads, job.filter, job.transformed, scratch);
-  filter->data = scratch;
+  *is_done = tn_winograd_run(isa, threads, &job, scratch);
   return NULL;
 }
 
@@ -188,8 +185,8 @@ static tn_status *convolve(pass *p) {
                                 &sizes, &shape));
   TN_TRY(start_product(p, &shape));
   bool is_done = p->product->count == 0;
-  tn_filter filter = {p->layer->weights->data, true};
-  if (!is_done && p->layer->winograd_side > 0) TN_TRY(try_winograd(p, &sizes, &filter, &is_done));
+  if (!is_done && p->layer->is_3_by_3) TN_TRY(try_winograd(p, &sizes, &is_done));
+  const tn_filter filter = {p->layer->weights->data, true};
   return is_done ? NULL : tn_convolve(p->call, &sizes, p->x, filter, p->epilogue, p->product);
 }
 
@@ -272,7 +269,7 @@ static tn_status *layer_run(tn_call *c) {
 const tn_op tn_layer_run_ops[] = {
     {.name = "_RunLayer",
      .flags = TN_PURE,
-     .state_size = sizeof(layer_options),
+     .state_size = sizeof(tn_layer_options),
      .prepare = layer_prepare,
      .run = layer_run},
     {.name = "_Activate",

@@ -306,3 +306,40 @@ def winograd_keeps_infinities_in_place(g):
     w = rand((3, 3, 16, 16)) / np.float32(24)
     w[1, 1, 0, 0] = np.inf
     g.run(g.Conv2D(rand((1, 5, 5, 16)), const(w), strides=ONES, padding="VALID"))
+
+
+def expansion(g, x, first=(1, 1, 5, CHANNELS), taps=3, stride=1, activation="relu6", **attrs):
+    activate = ACTIVATIONS[activation]
+    y = activate(g, g.BiasAdd(conv(g, x, first), channel(first[3])))
+    y = conv(g, y, (taps, taps, first[3], 1), "DepthwiseConv2dNative", stride, **attrs)
+    return activate(g, g.BiasAdd(y, channel(first[3])))
+
+
+@program(list(product([2, 3, 5], [1, 2, 3], ["relu6", "swish", "sigmoid"])))
+def expansion_windows(g, taps, stride, activation):
+    x = g.input(rand((2, 31, 20, 5)))
+    for padding in ["SAME", "VALID"]:
+        g.run(expansion(g, x, taps=taps, stride=stride, activation=activation, padding=padding))
+
+
+@program([(1, 1, 5, 48), (3, 3, 3, 32), (3, 3, 16, 16)])
+def expansion_sizes(g, *first):
+    inputs = first[2]
+    x = g.input(unknown(rand((1, 9, 9, inputs))))
+    y = expansion(g, x, first)
+    for shape in [(1, 9, 9), (0, 9, 9), (3, 2, 3), (1, 1, 40), (1, 70, 64)]:
+        g.run(y, feeds={x: rand((*shape, inputs))})
+    g.run(y, feeds={x: rand((9, 9, inputs))}, fails=True)
+
+
+@program
+def expansion_near_misses(g):
+    x = rand((1, 8, 8, 5))
+    x[0, 0, 0, 0], x[0, 5, 5, 1] = np.inf, np.nan
+    g.run(expansion(g, x))
+    y = conv(g, rand((1, 6, 6, 5)), (1, 1, 5, CHANNELS))
+    grouped = conv(g, rand((1, 6, 6, 4)), (1, 1, 2, 16))
+    g.run(conv(g, grouped, (3, 3, 16, 1), "DepthwiseConv2dNative"))
+    g.run(conv(g, y, (3, 3, CHANNELS, 2), "DepthwiseConv2dNative"))
+    g.run(conv(g, g.AddV2(y, channel((6, 1))), (3, 3, CHANNELS, 1), "DepthwiseConv2dNative"))
+    g.run(conv(g, y, (3, 3, CHANNELS, 1), "DepthwiseConv2dNative"), y)

@@ -1,0 +1,100 @@
+/* _RunExpansion; see layer.h. Whatever compute/expansion.h cannot serve is left to the recipe. */
+#include "compute/expansion.h"
+#include "kernel/recipe.h"
+#include "ops/dense/convolve.h"
+#include "ops/dense/layer.h"
+
+enum { RANK = 4, CHANNELS = RANK - 1 };
+
+/* One of the two layers. */
+typedef struct half {
+  const tn_layer_options *options;
+  const tn_layer *layer;
+} half;
+
+static tn_status *expansion_prepare(tn_kernel *kernel) {
+  return tn_recipe_prepare(kernel, kernel->state);
+}
+
+static tn_status *read_half(const tn_call *c, int index, half *out) {
+  const tn_recipe_step *step = &((const tn_recipe *)tn_state(c))->steps[index];
+  out->options = step->kernel.state;
+  return tn_input_object(c, step->operands[1], &tn_layer_class, &out->layer);
+}
+
+static bool is_folded(half h) {
+  return h.layer->is_packed && h.layer->folded_steps == h.options->steps->count &&
+         h.layer->least_rank <= RANK;
+}
+
+/* Where Winograd's method applies, it gains more than this would. */
+static bool suits_weights(half first, half second) {
+  const tn_shape *filter = &second.layer->weights_shape;
+  return is_folded(first) && is_folded(second) && filter->dims[3] == 1 &&
+         filter->dims[2] == first.layer->bias->count &&
+         !(first.layer->is_3_by_3 && first.layer->weights_shape.dims[2] >= 16);
+}
+
+static tn_status *measure(const tn_tensor *x, half first, half second, tn_convolution *sizes,
+                          tn_shape *middle, tn_stencil *stencil) {
+  const tn_window *window = &second.options->form.window;
+  const int64_t *taps = second.layer->weights_shape.dims;
+  TN_TRY(tn_convolution_measure(&first.options->form.window, &x->shape, &first.layer->weights_shape,
+                                sizes, middle));
+  *stencil = (tn_stencil){
+      .channels = middle->dims[CHANNELS],
+      .filter = second.layer->weights->data,
+      .bias = second.layer->bias->data,
+      .activation = second.options->activation,
+  };
+  TN_TRY(tn_window_sweep(window, 0, middle->dims[1], taps[0], &stencil->rows));
+  return tn_window_sweep(window, 1, middle->dims[2], taps[1], &stencil->columns);
+}
+
+static tn_status *expansion_run(tn_call *c) {
+  const tn_tensor *x = tn_input(c, 0);
+  half first;
+  half second;
+  TN_TRY(read_half(c, 0, &first));
+  TN_TRY(read_half(c, 1, &second));
+  if (!suits_weights(first, second)) return tn_recipe_run(c, tn_state(c));
+  tn_convolution sizes;
+  tn_shape middle;
+  tn_expansion job;
+  tn_stencil *stencil = &job.stencil;
+  TN_TRY(measure(x, first, second, &sizes, &middle, stencil));
+  const bool is_empty = x->count == 0 || stencil->rows.input == 0 || stencil->columns.input == 0 ||
+                        stencil->rows.output == 0;
+  if (is_empty || sizes.groups > 1 || !tn_expansion_serves(stencil)) {
+    return tn_recipe_run(c, tn_state(c));
+  }
+
+  int64_t count;
+  tn_tensor *y;
+  TN_TRY(tn_shape_count(&middle, &count));
+  TN_TRY(tn_output(
+      c, 0, TN_FLOAT,
+      TN_SHAPE(sizes.batch, stencil->rows.output, stencil->columns.output, stencil->channels), &y));
+  stencil->output = y->data;
+  const tn_isa isa = tn_cpu_isa();
+  tn_gemm *product = &job.product;
+  TN_TRY(tn_convolution_as_product(c, &sizes, x, &middle, product));
+  product->weights = tn_panels_packed(isa, first.layer->weights->data,
+                                      product->segment_count * product->segment_length);
+  product->epilogue = (tn_epilogue){first.layer->bias->data, NULL, first.options->activation};
+  float *scratch;
+  TN_TRY(
+      tn_scratch(c, tn_expansion_scratch_size(isa, c->threads, &job), sizeof *scratch, &scratch));
+  tn_expansion_run(isa, c->threads, &job, scratch);
+  return NULL;
+}
+
+const tn_op tn_layer_expansion_ops[] = {
+    {.name = "_RunExpansion",
+     .flags = TN_PURE,
+     .state_size = sizeof(tn_recipe),
+     .prepare = expansion_prepare,
+     .release = tn_recipe_release,
+     .run = expansion_run},
+    {0},
+};
