@@ -102,11 +102,13 @@ static tn_status *add_constraints(scheduler *s, const tn_ir_node *node) {
 }
 
 /* The innermost loop first, which keeps its block whole; then readers before writers, as a variable
- * that is read and updated in one run gives its old value in the reference. */
+ * that is read and updated in one run gives its old value in the reference. Locks come last, so
+ * that one critical section ends before another begins. */
 static int64_t priority(const scheduler *s, const tn_ir_node *node) {
   int64_t shallowness = MAX_LOOP_DEPTH - s->schedule->frames[node->index]->depth;
   bool writes = node->role == TN_ROLE_KERNEL && (node->op->flags & TN_WRITES_VARIABLE);
-  return shallowness << 33 | (int64_t)writes << 32 | node->index;
+  int64_t lateness = tn_ir_is(node, "MutexLock") ? 2 : writes;
+  return shallowness << 34 | lateness << 32 | node->index;
 }
 
 static tn_status *order_nodes(scheduler *s, int64_t *queue) {

@@ -206,7 +206,17 @@ static void write_single(const tn_tensor *tensor, tn_bytes *out) {
   tn_write_end(out, list);
 }
 
-static tn_status *encode(const tn_tensor *tensor, bool lists_single, tn_bytes *out) {
+static void write_raw_strings(const tn_tensor *tensor, tn_bytes *out) {
+  size_t content = tn_write_begin(out, TENSOR_CONTENT);
+  for (int64_t i = 0; i < tensor->count; i++) {
+    tn_write_scalar(out, TN_WIRE_VARINT, tn_tensor_str(tensor, i).size);
+  }
+  for (int64_t i = 0; i < tensor->count; i++) tn_bytes_append_str(out, tn_tensor_str(tensor, i));
+  tn_write_end(out, content);
+}
+
+static tn_status *encode(const tn_tensor *tensor, bool lists_single, bool lists_strings,
+                         tn_bytes *out) {
   if (tensor->dtype != TN_STRING && !tn_dtype_is_plain(tensor->dtype)) {
     return tn_error(TN_UNIMPLEMENTED, "Tenon cannot write a %s tensor as a TensorProto",
                     tn_dtype_name(tensor->dtype));
@@ -215,7 +225,9 @@ static tn_status *encode(const tn_tensor *tensor, bool lists_single, tn_bytes *o
   size_t shape = tn_write_begin(out, TENSOR_SHAPE);
   tn_shape_encode(&tensor->shape, out);
   tn_write_end(out, shape);
-  if (tensor->dtype == TN_STRING) {
+  if (tensor->dtype == TN_STRING && !lists_strings && tensor->count > 0) {
+    write_raw_strings(tensor, out);
+  } else if (tensor->dtype == TN_STRING) {
     for (int64_t i = 0; i < tensor->count; i++) {
       tn_write_bytes(out, TENSOR_STRINGS, tn_tensor_str(tensor, i));
     }
@@ -228,9 +240,13 @@ static tn_status *encode(const tn_tensor *tensor, bool lists_single, tn_bytes *o
 }
 
 tn_status *tn_tensor_encode(const tn_tensor *tensor, tn_bytes *out) {
-  return encode(tensor, true, out);
+  return encode(tensor, true, true, out);
 }
 
 tn_status *tn_tensor_encode_raw(const tn_tensor *tensor, tn_bytes *out) {
-  return encode(tensor, false, out);
+  return encode(tensor, false, true, out);
+}
+
+tn_status *tn_tensor_encode_content(const tn_tensor *tensor, tn_bytes *out) {
+  return encode(tensor, false, false, out);
 }

@@ -18,4 +18,7 @@ tn_status *tn_tensor_encode(const tn_tensor *tensor, tn_bytes *out);
 /* The same, but even a single number is raw content. */
 tn_status *tn_tensor_encode_raw(const tn_tensor *tensor, tn_bytes *out);
 
+/* The same, but strings are raw content too. */
+tn_status *tn_tensor_encode_content(const tn_tensor *tensor, tn_bytes *out);
+
 #endif

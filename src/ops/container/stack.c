@@ -28,14 +28,15 @@ static tn_status *new_shape(tn_infer *c) {
 }
 
 static tn_status *new_run(tn_call *c) {
-  int64_t limit;
-  TN_TRY(tn_input_int(c, 0, "max_size", &limit));
+  bool is_ref = c->input_count == 0; /* The first version, which has no limit. */
+  int64_t limit = -1;
+  if (!is_ref) TN_TRY(tn_input_int(c, 0, "max_size", &limit));
   stack *s = tn_object_new(&stack_class);
   if (!s) return tn_out_of_memory();
   pthread_mutex_init(&s->lock, NULL);
   s->dtype = tn_attr_type(tn_call_attrs(c), "elem_type");
   s->limit = limit < 0 ? INT32_MAX : limit;
-  tn_status *err = tn_output_object(c, 0, TN_RESOURCE, s);
+  tn_status *err = tn_output_object(c, 0, is_ref ? TN_REF : TN_RESOURCE, s);
   tn_object_release(s);
   return err;
 }
@@ -92,6 +93,10 @@ static tn_status *close_run(tn_call *c) {
 }
 
 const tn_op tn_stack_ops[] = {
+    {.name = "Stack", .flags = TN_NO_GRADIENT, .shape = new_shape, .run = new_run},
+    {.name = "StackPush", .flags = TN_NO_GRADIENT, .shape = push_shape, .run = push_run},
+    {.name = "StackPop", .flags = TN_NO_GRADIENT, .run = pop_run},
+    {.name = "StackClose", .flags = TN_NO_GRADIENT, .run = close_run},
     {.name = "StackV2", .flags = TN_NO_GRADIENT, .shape = new_shape, .run = new_run},
     {.name = "StackPushV2", .flags = TN_NO_GRADIENT, .shape = push_shape, .run = push_run},
     {.name = "StackPopV2", .flags = TN_NO_GRADIENT, .run = pop_run},

@@ -169,7 +169,75 @@ static tn_status *while_run(tn_call *c) {
   }
 }
 
+static tn_status *for_prepare(tn_kernel *kernel) {
+  return find_callees(kernel, tn_attr_func(kernel->attrs, "body"), 1, "T");
+}
+
+/* The body takes the counter and the state, which the outputs hold between its calls. */
+static tn_status *for_step(tn_call *c, int64_t counter, tn_tensor **arguments) {
+  TN_TRY(tn_run_check(c->run));
+  TN_TRY(tn_tensor_new(c->run->recycler, TN_INT32, &tn_scalar_shape, &arguments[0]));
+  tn_tensor_set_int(arguments[0], 0, counter);
+  for (int i = 0; i < c->output_count; i++) {
+    arguments[1 + i] = c->outputs[i];
+    c->outputs[i] = NULL;
+  }
+  tn_status *err = call_for_outputs(c, 0, (tn_arguments){arguments, 1 + c->output_count, true});
+  for (int i = 0; i <= c->output_count; i++) tn_tensor_recycle(c->run->recycler, arguments[i]);
+  return err;
+}
+
+static tn_status *for_run(tn_call *c) {
+  enum { START, LIMIT, DELTA, STATE };
+  int64_t at, limit, delta;
+  tn_tensor **arguments;
+  TN_TRY(tn_input_int(c, START, "start", &at));
+  TN_TRY(tn_input_int(c, LIMIT, "limit", &limit));
+  TN_TRY(tn_input_int(c, DELTA, "delta", &delta));
+  if (at != limit && (delta == 0 || (delta > 0) != (at < limit))) {
+    return tn_invalid("steps of %d do not lead from %d to %d", (int)delta, (int)at, (int)limit);
+  }
+  TN_TRY(tn_scratch(c, 1 + c->output_count, sizeof(tn_tensor *), &arguments));
+  for (int i = 0; i < c->output_count; i++) TN_TRY(tn_output_share(c, i, tn_input(c, STATE + i)));
+  for (; delta > 0 ? at < limit : at > limit; at += delta) TN_TRY(for_step(c, at, arguments));
+  return NULL;
+}
+
+/* Each request is a batch of its own, so none waits for others. */
+static tn_status *batch_run(tn_call *c) {
+  const tn_shape *first = &tn_input(c, 0)->shape;
+  for (int i = 0; i < tn_attr_list(tn_call_attrs(c), "Tin")->count; i++) {
+    const tn_shape *shape = &tn_input(c, i)->shape;
+    if (shape->rank > 0 && shape->dims[0] == first->dims[0]) continue;
+    return tn_invalid("the inputs to batch must share their first dimension, but one has shape %s",
+                      tn_shape_text(shape).text);
+  }
+  return call_run(c);
+}
+
+/* Chooses among the versions of a function, by their devices; the one past them is the default. */
+static tn_status *device_index_run(tn_call *c) {
+  const tn_attr *devices = tn_attr_list(tn_call_attrs(c), "device_names");
+  int index = 0;
+  while (index < devices->count && !tn_str_is(devices->strings[index], "CPU")) index++;
+  return tn_output_int(c, 0, TN_INT32, index);
+}
+
 const tn_op tn_functional_ops[] = {
+    {.name = "DeviceIndex",
+     .flags = TN_NO_GRADIENT,
+     .shape = tn_infer_scalars,
+     .run = device_index_run},
+    {.name = "BatchFunction",
+     .state_size = sizeof(callees),
+     .prepare = call_prepare,
+     .release = release_callees,
+     .run = batch_run},
+    {.name = "For",
+     .state_size = sizeof(callees),
+     .prepare = for_prepare,
+     .release = release_callees,
+     .run = for_run},
     {.name = "ToBool",
      .flags = TN_PURE | TN_NO_GRADIENT,
      .shape = tn_infer_scalars,

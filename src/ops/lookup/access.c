@@ -1,11 +1,15 @@
 /* The ops that read and write tables. Input 0 is the table. */
+#include "ops/lookup/dense.h"
 #include "ops/lookup/table.h"
 
-static tn_status *check_dtypes(const tn_table *table, tn_dtype key, tn_dtype value) {
-  const tn_table_format *format = tn_table_format_of(table);
+tn_status *tn_table_check_dtypes(const tn_table_format *format, tn_dtype key, tn_dtype value) {
   if (key == format->key_dtype && value == format->value_dtype) return NULL;
   return tn_invalid("the table maps %s to %s, not %s to %s", tn_dtype_name(format->key_dtype),
                     tn_dtype_name(format->value_dtype), tn_dtype_name(key), tn_dtype_name(value));
+}
+
+static tn_status *check_dtypes(const tn_table *table, tn_dtype key, tn_dtype value) {
+  return tn_table_check_dtypes(tn_table_format_of(table), key, value);
 }
 
 /* The shape of the values that go with `keys`. */
@@ -138,22 +142,39 @@ static tn_status *export_run(tn_call *c) {
   return tn_table_export(table, c);
 }
 
-#define ACCESS_OP(op_name, shape_function, kernel) \
-  { .name = (op_name), .flags = TN_NO_GRADIENT, .shape = (shape_function), .run = (kernel) }
+static tn_status *access_run(tn_call *c) {
+  static tn_status *(*const kernels[])(tn_call *) = {
+      [TN_TABLE_FIND] = find_run,
+      [TN_TABLE_INSERT] = insert_run,
+      [TN_TABLE_IMPORT] = import_run,
+      [TN_TABLE_REMOVE] = remove_run,
+      [TN_TABLE_SIZE] = size_run,
+      [TN_TABLE_EXPORT] = export_run,
+      [TN_TABLE_INITIALIZE] = initialize_run,
+  };
+  tn_table_access access = *(const tn_table_access *)tn_variant(c);
+  return tn_input_is_dense_table(c) ? tn_dense_table_access(c, access) : kernels[access](c);
+}
+
+#define ACCESS_OP(op_name, shape_function, access)                                           \
+  {                                                                                          \
+    .name = (op_name), .flags = TN_NO_GRADIENT, .variant = &(const tn_table_access){access}, \
+    .shape = (shape_function), .run = access_run                                             \
+  }
 
 const tn_op tn_table_access_ops[] = {
-    ACCESS_OP("LookupTableFind", find_ref_shape, find_run),
-    ACCESS_OP("LookupTableFindV2", find_shape, find_run),
-    ACCESS_OP("LookupTableInsert", tn_table_infer_handle, insert_run),
-    ACCESS_OP("LookupTableInsertV2", tn_table_infer_handle, insert_run),
-    ACCESS_OP("LookupTableImport", tn_table_infer_handle, import_run),
-    ACCESS_OP("LookupTableImportV2", import_shape, import_run),
-    ACCESS_OP("InitializeTable", initialize_shape, initialize_run),
-    ACCESS_OP("InitializeTableV2", initialize_shape, initialize_run),
-    ACCESS_OP("LookupTableRemoveV2", remove_shape, remove_run),
-    ACCESS_OP("LookupTableSize", size_shape, size_run),
-    ACCESS_OP("LookupTableSizeV2", size_shape, size_run),
-    ACCESS_OP("LookupTableExport", export_ref_shape, export_run),
-    ACCESS_OP("LookupTableExportV2", tn_table_infer_handle, export_run),
+    ACCESS_OP("LookupTableFind", find_ref_shape, TN_TABLE_FIND),
+    ACCESS_OP("LookupTableFindV2", find_shape, TN_TABLE_FIND),
+    ACCESS_OP("LookupTableInsert", tn_table_infer_handle, TN_TABLE_INSERT),
+    ACCESS_OP("LookupTableInsertV2", tn_table_infer_handle, TN_TABLE_INSERT),
+    ACCESS_OP("LookupTableImport", tn_table_infer_handle, TN_TABLE_IMPORT),
+    ACCESS_OP("LookupTableImportV2", import_shape, TN_TABLE_IMPORT),
+    ACCESS_OP("InitializeTable", initialize_shape, TN_TABLE_INITIALIZE),
+    ACCESS_OP("InitializeTableV2", initialize_shape, TN_TABLE_INITIALIZE),
+    ACCESS_OP("LookupTableRemoveV2", remove_shape, TN_TABLE_REMOVE),
+    ACCESS_OP("LookupTableSize", size_shape, TN_TABLE_SIZE),
+    ACCESS_OP("LookupTableSizeV2", size_shape, TN_TABLE_SIZE),
+    ACCESS_OP("LookupTableExport", export_ref_shape, TN_TABLE_EXPORT),
+    ACCESS_OP("LookupTableExportV2", tn_table_infer_handle, TN_TABLE_EXPORT),
     {0},
 };

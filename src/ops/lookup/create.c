@@ -17,7 +17,7 @@ static tn_status *ref_shape(tn_infer *c) {
   return tn_infer_set(c, 0, TN_SHAPE(2));
 }
 
-static tn_status *mutable_shape(tn_infer *c) {
+tn_status *tn_table_infer_mutable(tn_infer *c) {
   tn_content content = {tn_attr_type(c->attrs, "value_dtype"), tn_scalar_shape};
   if (tn_attr_find(c->attrs, "value_shape"))
     content.shape = *tn_attr_shape(c->attrs, "value_shape");
@@ -44,8 +44,8 @@ static tn_status *read_format(tn_attrs attrs, const table_kind *kind, tn_table_f
   return NULL;
 }
 
-static tn_resource_key key_of(const tn_kernel *kernel) {
-  tn_resource_key key = {&tn_table_class, tn_attr_string(kernel->attrs, "container"),
+tn_resource_key tn_table_key(const tn_kernel *kernel, const tn_class *type) {
+  tn_resource_key key = {type, tn_attr_string(kernel->attrs, "container"),
                          tn_attr_string(kernel->attrs, "shared_name")};
   if (key.name.size) return key;
   key.name = tn_str_of(kernel->name);
@@ -60,7 +60,7 @@ static tn_status *table_prepare(tn_kernel *kernel) {
   TN_TRY(read_format(kernel->attrs, kind, &state->format));
   if (kind->is_anonymous) return NULL;
 
-  tn_resource_key key = key_of(kernel);
+  tn_resource_key key = tn_table_key(kernel, &tn_table_class);
   TN_TRY(tn_resource_obtain(&kernel->host->resources, key, tn_table_init, &state->format,
                             &state->table));
   const tn_table_format *found = tn_table_format_of(state->table);
@@ -103,12 +103,14 @@ const tn_op tn_table_create_ops[] = {
     TABLE_OP("HashTableV2", tn_infer_scalars, .is_ref = false),
     TABLE_OP("AnonymousHashTable", tn_infer_scalars, .is_anonymous = true),
     TABLE_OP("MutableHashTable", ref_shape, .is_mutable = true, .is_ref = true),
-    TABLE_OP("MutableHashTableV2", mutable_shape, .is_mutable = true),
-    TABLE_OP("AnonymousMutableHashTable", mutable_shape, .is_mutable = true, .is_anonymous = true),
+    TABLE_OP("MutableHashTableV2", tn_table_infer_mutable, .is_mutable = true),
+    TABLE_OP("AnonymousMutableHashTable", tn_table_infer_mutable, .is_mutable = true,
+             .is_anonymous = true),
     TABLE_OP("MutableHashTableOfTensors", ref_shape, .is_mutable = true, .has_vectors = true,
              .is_ref = true),
-    TABLE_OP("MutableHashTableOfTensorsV2", mutable_shape, .is_mutable = true, .has_vectors = true),
-    TABLE_OP("AnonymousMutableHashTableOfTensors", mutable_shape, .is_mutable = true,
+    TABLE_OP("MutableHashTableOfTensorsV2", tn_table_infer_mutable, .is_mutable = true,
+             .has_vectors = true),
+    TABLE_OP("AnonymousMutableHashTableOfTensors", tn_table_infer_mutable, .is_mutable = true,
              .has_vectors = true, .is_anonymous = true),
     {0},
 };

@@ -44,4 +44,10 @@ tn_status *tn_table_export(tn_table *table, tn_call *c);
 /* Checks input 0 of an op that takes a table, by ref or by handle. */
 tn_status *tn_table_infer_handle(tn_infer *c);
 
+/* The shape function of an op that makes a mutable table, and the name of the table. */
+tn_status *tn_table_infer_mutable(tn_infer *c);
+tn_resource_key tn_table_key(const tn_kernel *kernel, const tn_class *type);
+
+tn_status *tn_table_check_dtypes(const tn_table_format *format, tn_dtype key, tn_dtype value);
+
 #endif
