@@ -6,23 +6,17 @@
 #include "base/pool.h"
 
 enum {
-  WORDS = 4,  /* In a block. */
+  WORDS = TN_PHILOX_WORDS,
   LANES = 16, /* Blocks computed side by side, which the compiler vectorises. */
   ROUNDS = 10,
 };
-
-static tn_philox skipped(tn_philox source, uint64_t blocks) {
-  source.counter[0] += blocks;
-  source.counter[1] += source.counter[0] < blocks;
-  return source;
-}
 
 /* Always inlined, so that `lanes` is a constant. */
 static inline __attribute__((always_inline)) void generate(tn_philox source, int lanes,
                                                            uint32_t *words) {
   uint32_t a[LANES], b[LANES], c[LANES], d[LANES];
   for (int i = 0; i < lanes; i++) {
-    tn_philox lane = skipped(source, (uint64_t)i);
+    tn_philox lane = tn_philox_skipped(source, (uint64_t)i);
     a[i] = (uint32_t)lane.counter[0];
     b[i] = (uint32_t)(lane.counter[0] >> 32);
     c[i] = (uint32_t)lane.counter[1];
@@ -62,6 +56,11 @@ tn_philox tn_philox_scramble(uint64_t seed0, uint64_t seed1) {
   return (tn_philox){joined(words), {0, joined(words + 2)}};
 }
 
+static int fraction_bits(tn_dtype dtype) {
+  if (dtype == TN_FLOAT) return 23;
+  return dtype == TN_HALF ? 10 : 7;
+}
+
 /* The word's low bits as a fraction in [0, 1). */
 static float fraction(uint32_t word, int bits) {
   return (float)(int32_t)(word & ((1U << bits) - 1)) * (1 / (float)(1 << bits));
@@ -87,6 +86,31 @@ static void wide_normal_pair(const uint32_t *words, double *pair) {
   pair[1] *= radius;
 }
 
+double tn_rounded_to(tn_dtype dtype, double value) {
+  if (dtype == TN_HALF) return tn_half_to_float(tn_float_to_half((float)value));
+  if (dtype == TN_BFLOAT16) return tn_bfloat16_to_float(tn_float_to_bfloat16((float)value));
+  return dtype == TN_FLOAT ? (float)value : value;
+}
+
+int tn_philox_next(tn_philox *source, tn_distribution distribution, tn_dtype dtype,
+                   double *values) {
+  uint32_t words[WORDS];
+  generate(*source, 1, words);
+  *source = tn_philox_skipped(*source, 1);
+  if (dtype == TN_DOUBLE && distribution == TN_NORMAL) {
+    wide_normal_pair(words, values);
+  } else if (dtype == TN_DOUBLE) {
+    for (int i = 0; i < 2; i++) values[i] = wide_fraction(words + 2 * i);
+  } else if (distribution == TN_NORMAL) {
+    float normals[WORDS];
+    for (int i = 0; i < WORDS; i += 2) normal_pair(words + i, normals + i);
+    for (int i = 0; i < WORDS; i++) values[i] = tn_rounded_to(dtype, normals[i]);
+  } else {
+    for (int i = 0; i < WORDS; i++) values[i] = fraction(words[i], fraction_bits(dtype));
+  }
+  return dtype == TN_DOUBLE ? 2 : WORDS;
+}
+
 /* The values of LANES blocks: a group of four narrow ones, or of two wide ones, from each. */
 typedef union batch {
   uint32_t words[LANES * WORDS];
@@ -96,7 +120,7 @@ typedef union batch {
 } batch;
 
 static void truncated_group(tn_philox source, float *group) {
-  for (int count = 0; count < WORDS; source = skipped(source, 1)) {
+  for (int count = 0; count < WORDS; source = tn_philox_skipped(source, 1)) {
     uint32_t words[WORDS];
     float values[WORDS];
     generate(source, 1, words);
@@ -108,7 +132,7 @@ static void truncated_group(tn_philox source, float *group) {
 }
 
 static void wide_truncated_group(tn_philox source, double *group) {
-  for (int count = 0; count < 2; source = skipped(source, 1)) {
+  for (int count = 0; count < 2; source = tn_philox_skipped(source, 1)) {
     uint32_t words[WORDS];
     double values[2];
     generate(source, 1, words);
@@ -123,15 +147,15 @@ static void narrow_batch(const tn_draw *draw, tn_dtype dtype, uint64_t group, si
                          batch *out) {
   if (draw->distribution == TN_TRUNCATED_NORMAL) {
     for (size_t i = 0; i < count; i += WORDS, group++) {
-      truncated_group(skipped(draw->source, group * TN_PHILOX_BLOCKS_PER_ELEMENT), out->floats + i);
+      truncated_group(tn_philox_skipped(draw->source, group * TN_PHILOX_BLOCKS_PER_ELEMENT),
+                      out->floats + i);
     }
     return;
   }
   uint32_t words[LANES * WORDS];
-  generate(skipped(draw->source, group), LANES, words);
+  generate(tn_philox_skipped(draw->source, group), LANES, words);
   if (draw->distribution == TN_UNIFORM) {
-    int bits = dtype == TN_HALF ? 10 : 7; /* The dtype's fraction. */
-    if (dtype == TN_FLOAT) bits = 23;
+    const int bits = fraction_bits(dtype);
     for (int i = 0; i < LANES * WORDS; i++) out->floats[i] = fraction(words[i], bits);
   } else if (draw->distribution == TN_NORMAL) {
     for (size_t i = 0; i < count; i += 2) normal_pair(words + i, out->floats + i);
@@ -147,12 +171,12 @@ static void wide_batch(const tn_draw *draw, uint64_t group, size_t count, batch 
   if (draw->distribution == TN_TRUNCATED_NORMAL) {
     for (size_t i = 0; i < count; i += 2, group++) {
       uint64_t blocks = group * (TN_PHILOX_BLOCKS_PER_ELEMENT / 2);
-      wide_truncated_group(skipped(draw->source, blocks), out->doubles + i);
+      wide_truncated_group(tn_philox_skipped(draw->source, blocks), out->doubles + i);
     }
     return;
   }
   uint32_t words[LANES * WORDS];
-  generate(skipped(draw->source, group), LANES, words);
+  generate(tn_philox_skipped(draw->source, group), LANES, words);
   for (size_t i = 0; i < count; i++) {
     if (draw->distribution == TN_UNIFORM) {
       out->doubles[i] = wide_fraction(words + 2 * i);

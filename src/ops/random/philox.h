@@ -5,11 +5,19 @@
 
 #include "tensor/tensor.h"
 
-/* Each value of the counter gives a block of four words. */
+enum { TN_PHILOX_WORDS = 4 };
+
+/* Each value of the counter gives a block of that many words. */
 typedef struct tn_philox {
   uint64_t key;
   uint64_t counter[2]; /* The low half first. */
 } tn_philox;
+
+static inline tn_philox tn_philox_skipped(tn_philox source, uint64_t blocks) {
+  source.counter[0] += blocks;
+  source.counter[1] += source.counter[0] < blocks;
+  return source;
+}
 
 /* A stream moves on by this many blocks for each element drawn from it, which is room for the
  * samples that a truncated normal rejects. */
@@ -34,6 +42,12 @@ void tn_philox_block(tn_philox source, uint32_t words[4]);
 
 /* The generator that the stateless ops derive from a pair of seeds. */
 tn_philox tn_philox_scramble(uint64_t seed0, uint64_t seed1);
+
+/* Spends one block on uniform or normal values of a float dtype, and returns how many it made. */
+int tn_philox_next(tn_philox *source, tn_distribution distribution, tn_dtype dtype, double *values);
+
+/* The nearest value that a float dtype has; for any other dtype, the value itself. */
+double tn_rounded_to(tn_dtype dtype, double value);
 
 /* `out` holds floats of any width, or integers of 32 or 64 bits, as the distribution needs. */
 void tn_philox_fill(const tn_draw *draw, int threads, tn_tensor *out);
