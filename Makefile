@@ -63,6 +63,7 @@ lint: all test-tools
 	$(TENON_PYTHON) -m mypy
 	$(TENON_PYTHON) tools/check_layers.py
 	$(TENON_PYTHON) tools/check_exports.py $(LIBRARY)
+	$(TENON_PYTHON) tools/generate_op_docs.py --check $(LIBRARY)
 	run-clang-tidy -quiet -p $(BUILD) -j $(JOBS) >$(BUILD)/clang-tidy.log 2>&1 || \
 	  { grep -A2 -E '(error|warning):' $(BUILD)/clang-tidy.log; exit 1; }
 

@@ -55,6 +55,26 @@ TF_CAPI_EXPORT TF_Buffer *TenonSavedModelTags(const char *export_dir, TF_Status 
  * TF_GraphImportGraphDef takes. Delete the buffer with TF_DeleteBuffer. */
 TF_CAPI_EXPORT TF_Buffer *TenonGraphDefFromText(const char *text, size_t length, TF_Status *status);
 
+/* The ops that a model needs and Tenon lacks, found without loading it, inside functions too. There
+ * is a line for each signature and op, with tabs between four fields:
+ *
+ *   the signature's key; empty for what loading needs, and for a model without signatures
+ *   the op
+ *   "no kernel", "no kernel for DTYPE", or "custom op" for one that TensorFlow does not define
+ *   a node that has the op, as "FUNCTION/NODE" if it is in a function
+ *
+ * The buffer is empty if nothing is missing. Delete it with TF_DeleteBuffer. */
+TF_CAPI_EXPORT TF_Buffer *TenonSavedModelMissingOps(const char *export_dir, const char *const *tags,
+                                                    int num_tags, TF_Status *status);
+
+/* The same for what the named tensors of a binary GraphDef need; without names, for all of it. */
+TF_CAPI_EXPORT TF_Buffer *TenonGraphDefMissingOps(const TF_Buffer *graph_def,
+                                                  const char *const *outputs, int num_outputs,
+                                                  TF_Status *status);
+
+/* Whether Tenon has a kernel and a gradient for an op. */
+TF_CAPI_EXPORT unsigned char TenonOpHasGradient(const char *op_type);
+
 /* Abstract ops: the attr setters that the unified API lacks. They copy their arguments. A negative
  * rank or dimension is unknown. */
 

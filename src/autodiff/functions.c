@@ -29,9 +29,13 @@ bool tn_called_function(const tn_builder *builder, const tn_application *call,
   return find_function(builder, called->name) != NULL;
 }
 
-bool tn_calls_functions(const tn_builder *builder, const char *op_name) {
+bool tn_is_functional_op(const char *op_name) {
   return is_kind(op_name, "PartitionedCall") || is_kind(op_name, "If") ||
-         is_kind(op_name, "Case") || is_kind(op_name, "While") || find_function(builder, op_name);
+         is_kind(op_name, "Case") || is_kind(op_name, "While");
+}
+
+bool tn_calls_functions(const tn_builder *builder, const char *op_name) {
+  return tn_is_functional_op(op_name) || find_function(builder, op_name);
 }
 
 tn_status *tn_open_function(const tn_builder *builder, const tn_func_ref *called, tn_body *body) {

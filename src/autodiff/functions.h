@@ -7,7 +7,8 @@
 #include "graph/body.h"
 #include "kernel/builder.h"
 
-/* Whether an op is a function, a call, If, Case or While. */
+/* Whether an op is a call, If, Case or While; and whether it is one of those or a function. */
+bool tn_is_functional_op(const char *op_name);
 bool tn_calls_functions(const tn_builder *builder, const char *op_name);
 
 /* The gradient of such an op, and that of a loop over the op's inputs. */

@@ -1,10 +1,11 @@
-/* The tenon command: shows what a model takes and gives, and runs it on files. */
+/* The tenon command: shows what a model takes and gives, checks it, and runs it on files. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "audit.h"
 #include "common.h"
 #include "input.h"
 #include "model.h"
@@ -126,16 +127,21 @@ static void run(const model *m, const options *o) {
   labels_free(&names);
 }
 
-int main(int argc, char **argv) {
-  options o = options_parse(argc, argv);
-  model m = model_load(o.model, o.tags);
-  if (o.is_run) {
-    run(&m, &o);
+static int show_or_run(const options *o) {
+  model m = model_load(o->model, o->tags);
+  if (o->is_run) {
+    run(&m, o);
   } else {
     for (int i = 0; i < m.signature_count; i++) print_signature(&m.signatures[i]);
   }
-  if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write the results: %s", strerror(errno));
   model_free(&m);
-  options_free(&o);
   return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+  options o = options_parse(argc, argv);
+  int status = o.is_check ? audit_model(&o) : show_or_run(&o);
+  if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write the results: %s", strerror(errno));
+  options_free(&o);
+  return status;
 }

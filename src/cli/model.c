@@ -86,13 +86,18 @@ static void read_signatures(model *m) {
   }
 }
 
-/* The model's only set of tags, or else the one for serving. The caller frees it. */
-static char *default_tags(const model *m, const char *folder) {
-  TF_Buffer *buffer = TenonSavedModelTags(folder, m->status);
-  check(m->status, NULL);
-  char *sets =
+/* Checks the call that gave a buffer, and makes that a string for the caller to free. */
+static char *text_of(TF_Buffer *buffer, const TF_Status *status, const char *subject) {
+  check(status, subject);
+  char *text =
       formatted("%.*s", (int)buffer->length, buffer->length ? (const char *)buffer->data : "");
   TF_DeleteBuffer(buffer);
+  return text;
+}
+
+/* The model's only set of tags, or else the one for serving. The caller frees it. */
+static char *default_tags(TF_Status *status, const char *folder) {
+  char *sets = text_of(TenonSavedModelTags(folder, status), status, NULL);
   char *line_end = sets + strcspn(sets, "\n");
   char *tags = *line_end && line_end[1] ? formatted("serve")
                                         : formatted("%.*s", (int)(line_end - sets), sets);
@@ -100,19 +105,31 @@ static char *default_tags(const model *m, const char *folder) {
   return tags;
 }
 
+/* The caller frees both pointers. */
+typedef struct tag_list {
+  char *text;
+  const char **items;
+  int count;
+} tag_list;
+
+static tag_list choose_tags(TF_Status *status, const char *folder, const char *tags) {
+  tag_list list = {.text = tags ? formatted("%s", tags) : default_tags(status, folder)};
+  list.items = allocated(calloc(strlen(list.text) + 1, sizeof *list.items));
+  char *rest = list.text;
+  for (const char *tag; (tag = strsep(&rest, ","));) {
+    if (*tag) list.items[list.count++] = tag;
+  }
+  return list;
+}
+
 static void load_saved_model(model *m, const char *folder, const char *tags,
                              TF_SessionOptions *config) {
-  char *text = tags ? formatted("%s", tags) : default_tags(m, folder), *rest = text;
-  const char **list = allocated(calloc(strlen(text) + 1, sizeof *list));
-  int count = 0;
-  for (const char *tag; (tag = strsep(&rest, ","));) {
-    if (*tag) list[count++] = tag;
-  }
-  m->session =
-      TF_LoadSessionFromSavedModel(config, NULL, folder, list, count, m->graph, NULL, m->status);
+  tag_list list = choose_tags(m->status, folder, tags);
+  m->session = TF_LoadSessionFromSavedModel(config, NULL, folder, list.items, list.count, m->graph,
+                                            NULL, m->status);
   check(m->status, NULL);
-  free(list);
-  free(text);
+  free(list.items);
+  free(list.text);
   read_signatures(m);
 }
 
@@ -125,25 +142,37 @@ static bool is_text(const file *contents) {
   return true;
 }
 
-static void load_graph(model *m, const char *path, TF_SessionOptions *config) {
+static void free_contents(void *data, size_t length) {
+  (void)length;
+  free(data);
+}
+
+/* In the binary form. */
+static TF_Buffer *read_graph_def(TF_Status *status, const char *path) {
   file contents = read_file(path);
   if (!contents.size) fail("%s is empty", path);
   if (file_starts_with(&contents, "PK\3\4") || file_starts_with(&contents, "\x89HDF")) {
     fail("%s is an archive or a Keras file; unpack it, or in Python call model.export(FOLDER)",
          path);
   }
-  TF_Buffer binary = {.data = contents.data, .length = contents.size};
-  TF_Buffer *converted = NULL;
-  if (is_text(&contents)) {
-    converted = TenonGraphDefFromText(contents.data, contents.size, m->status);
-    check(m->status, path);
+  if (!is_text(&contents)) {
+    TF_Buffer *binary = allocated(TF_NewBuffer());
+    *binary = (TF_Buffer){contents.data, contents.size, free_contents};
+    return binary;
   }
+  TF_Buffer *converted = TenonGraphDefFromText(contents.data, contents.size, status);
+  check(status, path);
+  free(contents.data);
+  return converted;
+}
+
+static void load_graph(model *m, const char *path, TF_SessionOptions *config) {
+  TF_Buffer *graph_def = read_graph_def(m->status, path);
   TF_ImportGraphDefOptions *import = allocated(TF_NewImportGraphDefOptions());
-  TF_GraphImportGraphDef(m->graph, converted ? converted : &binary, import, m->status);
+  TF_GraphImportGraphDef(m->graph, graph_def, import, m->status);
   check(m->status, path);
   TF_DeleteImportGraphDefOptions(import);
-  TF_DeleteBuffer(converted);
-  free(contents.data);
+  TF_DeleteBuffer(graph_def);
   m->session = TF_NewSession(m->graph, config, m->status);
   check(m->status, path);
 }
@@ -171,6 +200,28 @@ model model_load(const char *path, const char *tags) {
   TF_DeleteSessionOptions(config);
   if (!m.signature_count) infer_signature(&m);
   return m;
+}
+
+char *model_missing_ops(const char *path, const char *tags, const char *const *outputs,
+                        int output_count) {
+  TF_Status *status = allocated(TF_NewStatus());
+  char *folder = saved_model_folder(path), *lines;
+  if (folder) {
+    if (output_count) fail("--output is for a GraphDef; for a SavedModel, use --signature");
+    tag_list list = choose_tags(status, folder, tags);
+    lines =
+        text_of(TenonSavedModelMissingOps(folder, list.items, list.count, status), status, NULL);
+    free(list.items);
+    free(list.text);
+  } else {
+    TF_Buffer *graph_def = read_graph_def(status, path);
+    lines =
+        text_of(TenonGraphDefMissingOps(graph_def, outputs, output_count, status), status, path);
+    TF_DeleteBuffer(graph_def);
+  }
+  free(folder);
+  TF_DeleteStatus(status);
+  return lines;
 }
 
 void model_free(model *m) {

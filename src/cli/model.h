@@ -36,6 +36,10 @@ typedef struct model {
 model model_load(const char *path, const char *tags);
 void model_free(model *m);
 
+/* The lines that TenonSavedModelMissingOps describes, for the caller to free. Loads nothing. */
+char *model_missing_ops(const char *path, const char *tags, const char *const *outputs,
+                        int output_count);
+
 /* The signature with this key; for NULL, the default one or the only one. */
 const signature *model_signature(const model *m, const char *key);
 

@@ -13,6 +13,7 @@ enum { EXIT_USAGE = 2, DEFAULT_TOP = 5 };
 
 static const char HELP[] =
     "Usage: tenon show MODEL [--tags TAGS]\n"
+    "       tenon check MODEL [--tags TAGS] [--signature KEY] [--output NAME]\n"
     "       tenon run MODEL [NAME=]FILE... [OPTION...]\n"
     "\n"
     "MODEL is a SavedModel folder or a GraphDef file. A FILE is a .npy array or a JPEG or PNG\n"
@@ -115,11 +116,13 @@ options options_parse(int argc, char **argv) {
   }
   const char *command = optind < argc ? argv[optind++] : "";
   o.is_run = strcmp(command, "run") == 0;
-  if (!o.is_run && strcmp(command, "show") != 0) misuse("the commands are show and run");
+  o.is_check = strcmp(command, "check") == 0;
+  if (!o.is_run && !o.is_check && strcmp(command, "show") != 0)
+    misuse("the commands are show, check and run");
   if (optind == argc) misuse("name a model: a SavedModel folder or a GraphDef file");
   o.model = argv[optind++];
   o.inputs = (words){argv + optind, argc - optind};
-  if (!o.is_run && o.inputs.count) misuse("show takes one model");
+  if (!o.is_run && o.inputs.count) misuse("show and check take one model");
   if (o.labels && !o.top) o.top = DEFAULT_TOP;
   return o;
 }

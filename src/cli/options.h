@@ -15,7 +15,7 @@ typedef struct pixel_range {
 } pixel_range;
 
 typedef struct options {
-  bool is_run; /* Otherwise the command is `show`. */
+  bool is_run, is_check; /* Otherwise the command is `show`. */
   const char *model;
   const char *signature, *tags, *save, *labels; /* NULL if not given. */
   words inputs;                                 /* Each NAME=FILE, or FILE. */

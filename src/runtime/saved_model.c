@@ -154,6 +154,15 @@ static tn_status *choose_meta_graph(loader *l, tn_tags tags) {
   return err;
 }
 
+tn_status *tn_saved_model_read(const char *folder, tn_tags tags, tn_bytes *meta_graph) {
+  loader l = {.folder = folder};
+  tn_status *err = read_model(&l);
+  if (!err) err = choose_meta_graph(&l, tags);
+  if (!err) tn_bytes_append_str(meta_graph, l.meta_graph);
+  free_loader(&l);
+  return err ? err : tn_bytes_check(meta_graph);
+}
+
 static tn_str map_value(tn_str message, uint32_t number, const char *key) {
   tn_reader reader = tn_reader_of(message);
   for (tn_str entry; tn_read_next(&reader, number, &entry);) {
@@ -218,15 +227,21 @@ static tn_status *restore(loader *l) {
   return err;
 }
 
-static tn_status *initialize(loader *l) {
+tn_model_start tn_saved_model_start(tn_str meta_graph) {
   static const char init_key[] = "__saved_model_init_op";
   static const char *const collections[] = {"saved_model_main_op", "legacy_init_op"};
-  tn_str signature = map_value(l->meta_graph, TN_META_SIGNATURE, init_key);
+  tn_str signature = map_value(meta_graph, TN_META_SIGNATURE, init_key);
   tn_str name = tn_wire_bytes(map_value(signature, TN_SIGNATURE_OUTPUT, init_key), TN_INFO_NAME);
   for (int i = 0; name.size == 0 && i < TN_COUNT(collections); i++) {
-    tn_str collection = map_value(l->meta_graph, META_COLLECTION, collections[i]);
+    tn_str collection = map_value(meta_graph, META_COLLECTION, collections[i]);
     name = tn_wire_bytes(tn_wire_bytes(collection, COLLECTION_NODES), LIST_VALUE);
   }
+  tn_str restore_op = tn_wire_bytes(tn_wire_bytes(meta_graph, META_SAVER), SAVER_RESTORE_OP);
+  return (tn_model_start){tn_wire_bytes(meta_graph, META_GRAPH_DEF), restore_op, name};
+}
+
+static tn_status *initialize(loader *l) {
+  tn_str name = tn_saved_model_start(l->meta_graph).init_op;
   return name.size > 0 ? run_target(l, name) : NULL;
 }
 

@@ -6,8 +6,7 @@
 #include "tensor/proto.h"
 #include "wire/reader.h"
 
-enum { SIGNATURE_METHOD = 3, INFO_DTYPE = 2, INFO_SHAPE = 3, INFO_SPARSE = 4, INFO_COMPOSITE = 5 };
-enum { COMPOSITE_COMPONENT = 2 };
+enum { SIGNATURE_METHOD = 3, INFO_DTYPE = 2, INFO_SHAPE = 3 };
 
 typedef struct info_list {
   tn_session *session;
@@ -48,7 +47,8 @@ static tn_status *add_entry(info_list *list, tn_str key, tn_str info) {
   static const char *const sparse_parts[] = {"values", "indices",
                                              "dense_shape"}; /* Fields 1 to 3. */
   tn_arena *arena = &list->session->arena;
-  tn_str sparse = tn_wire_bytes(info, INFO_SPARSE), composite = tn_wire_bytes(info, INFO_COMPOSITE);
+  tn_str sparse = tn_wire_bytes(info, TN_INFO_SPARSE),
+         composite = tn_wire_bytes(info, TN_INFO_COMPOSITE);
   if (sparse.size == 0 && composite.size == 0) {
     return add_tensor(list, tn_arena_string(arena, key), tn_wire_bytes(info, TN_INFO_NAME), info);
   }
@@ -57,7 +57,7 @@ static tn_status *add_entry(info_list *list, tn_str key, tn_str info) {
     TN_TRY(add_tensor(list, part, tn_wire_bytes(sparse, (uint32_t)i + 1), (tn_str){"", 0}));
   }
   tn_reader reader = tn_reader_of(composite);
-  for (int i = 0; tn_read_next(&reader, COMPOSITE_COMPONENT, &info); i++) {
+  for (int i = 0; tn_read_next(&reader, TN_COMPOSITE_COMPONENT, &info); i++) {
     const char *part = tn_arena_printf(arena, "%.*s/%d", TN_STR_ARGS(key), i);
     TN_TRY(add_tensor(list, part, tn_wire_bytes(info, TN_INFO_NAME), info));
   }
@@ -91,7 +91,7 @@ tn_status *tn_session_read_signatures(tn_session *session, tn_str meta_graph) {
   tn_reader reader = tn_reader_of(meta_graph);
   for (tn_str entry; tn_read_next(&reader, TN_META_SIGNATURE, &entry);) {
     tn_str key = tn_wire_bytes(entry, TN_MAP_KEY), def = tn_wire_bytes(entry, TN_MAP_VALUE);
-    if (tn_str_starts_with(key, "__saved_model_")) continue; /* The init and train ops. */
+    if (tn_is_internal_signature(key)) continue;
     TenonSignature *s = &signatures[count++];
     s->key = tn_arena_string(arena, key);
     s->method_name = tn_arena_string(arena, tn_wire_bytes(def, SIGNATURE_METHOD));
