@@ -13,6 +13,7 @@ extern const tn_op tn_map_and_batch_ops[];
 extern const tn_op tn_map_dataset_ops[];
 extern const tn_op tn_matching_files_ops[];
 extern const tn_op tn_padded_batch_dataset_ops[];
+extern const tn_op tn_parse_example_dataset_ops[];
 extern const tn_op tn_range_dataset_ops[];
 extern const tn_op tn_reduce_dataset_ops[];
 extern const tn_op tn_shuffle_dataset_ops[];
@@ -35,6 +36,7 @@ const tn_op *const tn_data_family[] = {
     tn_map_dataset_ops,
     tn_matching_files_ops,
     tn_padded_batch_dataset_ops,
+    tn_parse_example_dataset_ops,
     tn_range_dataset_ops,
     tn_reduce_dataset_ops,
     tn_shuffle_dataset_ops,

@@ -147,10 +147,30 @@ def bad_fixed_lengths(g, header, record, footer):
     start(g, fixed_length(g, "file", header, record, footer, "GZIP"), fails=True)
 
 
-def csv(g, names, defaults, compression="", header=False, delimiter=",", quotes=True, missing="",
-        select=(), exclude=None, buffer_size=4):  # fmt: skip
-    inputs = (names, compression, int64(buffer_size), header, delimiter, quotes, missing,
-              int64(list(select)), defaults)  # fmt: skip
+def csv(
+    g,
+    names,
+    defaults,
+    compression="",
+    header=False,
+    delimiter=",",
+    quotes=True,
+    missing="",
+    select=(),
+    exclude=None,
+    buffer_size=4,
+):
+    inputs = (
+        names,
+        compression,
+        int64(buffer_size),
+        header,
+        delimiter,
+        quotes,
+        missing,
+        int64(list(select)),
+        defaults,
+    )
     shapes = [[]] * len(defaults)
     if exclude is None:
         return g.CSVDataset(*inputs, output_shapes=shapes)
@@ -200,11 +220,18 @@ def csv_columns(g, options):
     expect(g, dataset, 2, FAILS, dtypes=[string] * 2)
 
 
-@program([
-    {"select": [1]}, {"select": [1, 0]}, {"select": [-1, 0]}, {"exclude": [1, 1]},
-    {"select": [0, 1], "exclude": [2]}, {"delimiter": ""}, {"buffer_size": 0},
-    {"compression": "LZ"},
-])  # fmt: skip
+@program(
+    [
+        {"select": [1]},
+        {"select": [1, 0]},
+        {"select": [-1, 0]},
+        {"exclude": [1, 1]},
+        {"select": [0, 1], "exclude": [2]},
+        {"delimiter": ""},
+        {"buffer_size": 0},
+        {"compression": "LZ"},
+    ]
+)
 def bad_csv_options(g, options):
     start(g, csv(g, "file", TWO, **options), [string] * 2, fails=True)
 
@@ -232,9 +259,24 @@ def make_tree(g):
 @program
 def matching_files(g):
     make_tree(g)
-    for pattern in ("top/*", "top/?.txt", "top/d[12]/*.txt", "top/*/x.txt", "t*/*/*/*", "top/a.txt",
-                    "top", "./top/d1", "top/d1/", "t*/", "top/none*", "none/*", "", r"top/\a.*",
-                    ["top/b*", "top/*.txt"], array([], string)):  # fmt: skip
+    for pattern in (
+        "top/*",
+        "top/?.txt",
+        "top/d[12]/*.txt",
+        "top/*/x.txt",
+        "t*/*/*/*",
+        "top/a.txt",
+        "top",
+        "./top/d1",
+        "top/d1/",
+        "t*/",
+        "top/none*",
+        "none/*",
+        "",
+        r"top/\a.*",
+        ["top/b*", "top/*.txt"],
+        array([], string),
+    ):
         g.run(g.MatchingFiles(pattern))
 
 

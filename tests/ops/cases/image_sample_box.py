@@ -25,8 +25,16 @@ def streams(g, size, covered):
 for t in (u8, i8, i16, i32, i64):
     case(OP, array([100, 120, 3], t), BOXES, 0.3, [1, 2], exact=True)
 for seed in range(20):
-    case(OP, [seed * 7 + 1, 50, 3], BOXES, 0.2, array([seed, -1], i64), area_range=[0.3, 0.31],
-         aspect_ratio_range=[0.2, 5.0], exact=True)  # fmt: skip
+    case(
+        OP,
+        [seed * 7 + 1, 50, 3],
+        BOXES,
+        0.2,
+        array([seed, -1], i64),
+        area_range=[0.3, 0.31],
+        aspect_ratio_range=[0.2, 5.0],
+        exact=True,
+    )
 case(OP, SIZE, NO_BOXES, 0.1, [1, 2], feed="all", **WHOLE)
 case(OP, SIZE, BOXES, 2.0, [1, 2])
 case(OP, SIZE, BOXES, 0.1, [1, 2], area_range=[0.9, 0.1])

@@ -4,9 +4,25 @@ import gzip
 import zlib
 
 from harness import (
-    ALL, COMPLEXES, FLOATS, SIGNED, array, boolean, case, const, f32, f64, i32, i64, program, rand,
-    special, string, u8, u16,
-)  # fmt: skip
+    ALL,
+    COMPLEXES,
+    FLOATS,
+    SIGNED,
+    array,
+    boolean,
+    case,
+    const,
+    f32,
+    f64,
+    i32,
+    i64,
+    program,
+    rand,
+    special,
+    string,
+    u8,
+    u16,
+)
 
 
 def strings(values):
@@ -20,8 +36,13 @@ def noise(size):
 for t in [*FLOATS, *SIGNED, u8, u16]:
     for little in (True, False):
         case("DecodeRaw", strings([[noise(16)], [noise(16)]]), out_type=t, little_endian=little)
-        case("DecodePaddedRaw", strings([noise(8), b"", noise(30)]), 16, out_type=t,
-             little_endian=little)  # fmt: skip
+        case(
+            "DecodePaddedRaw",
+            strings([noise(8), b"", noise(30)]),
+            16,
+            out_type=t,
+            little_endian=little,
+        )
 for t in COMPLEXES:
     for little in (True, False):
         case("DecodeRaw", strings(noise(32)), out_type=t, little_endian=little)

@@ -32,9 +32,19 @@ def defaults(columns):
 
 def parse_v2(records, sparse=(), fixed=(), ragged=(), names=NO_NAMES, **options):
     inputs = [strings(keys(columns)) for columns in (sparse, fixed, ragged)]
-    case("ParseExampleV2", strings(records), names, *inputs, defaults(fixed),
-         num_sparse=len(sparse), sparse_types=dtypes(sparse), dense_shapes=shapes(fixed),
-         ragged_value_types=dtypes(ragged), ragged_split_types=shapes(ragged), **options)  # fmt: skip
+    case(
+        "ParseExampleV2",
+        strings(records),
+        names,
+        *inputs,
+        defaults(fixed),
+        num_sparse=len(sparse),
+        sparse_types=dtypes(sparse),
+        dense_shapes=shapes(fixed),
+        ragged_value_types=dtypes(ragged),
+        ragged_split_types=shapes(ragged),
+        **options,
+    )
 
 
 def parse(records, sparse=(), fixed=(), ragged=(), **options):
@@ -45,11 +55,25 @@ def parse(records, sparse=(), fixed=(), ragged=(), **options):
     if ragged:
         return
     attrs = {"sparse_types": dtypes(sparse), "dense_shapes": shapes(fixed), **options}
-    case("ParseExample", strings(records), NO_NAMES, tuple(keys(sparse)), tuple(keys(fixed)),
-         defaults(fixed), **attrs)  # fmt: skip
+    case(
+        "ParseExample",
+        strings(records),
+        NO_NAMES,
+        tuple(keys(sparse)),
+        tuple(keys(fixed)),
+        defaults(fixed),
+        **attrs,
+    )
     if records:
-        case("ParseSingleExample", strings(records[-1]), defaults(fixed), num_sparse=len(sparse),
-             sparse_keys=keys(sparse), dense_keys=keys(fixed), **attrs)  # fmt: skip
+        case(
+            "ParseSingleExample",
+            strings(records[-1]),
+            defaults(fixed),
+            num_sparse=len(sparse),
+            sparse_keys=keys(sparse),
+            dense_keys=keys(fixed),
+            **attrs,
+        )
 
 
 FULL = example(i=[1, -2, 2**63 - 1, -(2**63)], f=[0.5, float("nan")], s=["a", "", "x" * 40], z=[7])
@@ -114,11 +138,32 @@ for damaged in (
 parse_v2([FULL, SHORT], SPARSE, names=strings(["one", "two"]))
 parse_v2([FULL, SHORT], SPARSE, names=strings(["one"]), fails=True)
 parse_v2([[FULL]], SPARSE, fails=True)
-case("ParseExampleV2", strings([FULL]), NO_NAMES, strings(["i", "f"]), NO_NAMES, NO_NAMES, (),
-     num_sparse=1, sparse_types=[i64], dense_shapes=[], ragged_value_types=[],
-     ragged_split_types=[], fails=True)  # fmt: skip
-case("ParseSingleExample", strings(FULL), (), num_sparse=2, sparse_keys=["i"], dense_keys=[],
-     sparse_types=[i64], dense_shapes=[], fails=True)  # fmt: skip
+case(
+    "ParseExampleV2",
+    strings([FULL]),
+    NO_NAMES,
+    strings(["i", "f"]),
+    NO_NAMES,
+    NO_NAMES,
+    (),
+    num_sparse=1,
+    sparse_types=[i64],
+    dense_shapes=[],
+    ragged_value_types=[],
+    ragged_split_types=[],
+    fails=True,
+)
+case(
+    "ParseSingleExample",
+    strings(FULL),
+    (),
+    num_sparse=2,
+    sparse_keys=["i"],
+    dense_keys=[],
+    sparse_types=[i64],
+    dense_shapes=[],
+    fails=True,
+)
 
 
 def parse_sequences(records, context=((), (), ()), lists=((), (), ()), optional=(), **options):
@@ -149,21 +194,44 @@ def parse_sequences(records, context=((), (), ()), lists=((), (), ()), optional=
     are_written = [part % 2 == 0 for part, size in enumerate(sizes) for _ in range(size)]
     written = [output for output, is_written in enumerate(are_written) if is_written]
     for given in [records, *records[-1:]]:
-        case("ParseSequenceExampleV2", strings(given), NO_NAMES,
-             *(strings(keys(columns)) for columns in (*context, *lists)), flags,
-             defaults(context[1]), values=given is records or written, **attrs, **counts,
-             **ragged)  # fmt: skip
+        case(
+            "ParseSequenceExampleV2",
+            strings(given),
+            NO_NAMES,
+            *(strings(keys(columns)) for columns in (*context, *lists)),
+            flags,
+            defaults(context[1]),
+            values=given is records or written,
+            **attrs,
+            **counts,
+            **ragged,
+        )
     if context[2] or lists[2]:
         return
-    case("ParseSequenceExample", strings(records), NO_NAMES, defaults(context[1]),
-         feature_list_dense_missing_assumed_empty=optional, context_sparse_keys=keys(context[0]),
-         context_dense_keys=keys(context[1]), feature_list_sparse_keys=keys(lists[0]),
-         feature_list_dense_keys=keys(lists[1]), Ncontext_dense=len(context[1]), **attrs,
-         **counts)  # fmt: skip
+    case(
+        "ParseSequenceExample",
+        strings(records),
+        NO_NAMES,
+        defaults(context[1]),
+        feature_list_dense_missing_assumed_empty=optional,
+        context_sparse_keys=keys(context[0]),
+        context_dense_keys=keys(context[1]),
+        feature_list_sparse_keys=keys(lists[0]),
+        feature_list_dense_keys=keys(lists[1]),
+        Ncontext_dense=len(context[1]),
+        **attrs,
+        **counts,
+    )
     if records:
-        case("ParseSingleSequenceExample", strings(records[-1]), strings(list(optional)),
-             *(tuple(keys(columns)) for columns in (*context[:2], *lists[:2])),
-             defaults(context[1]), "name", **attrs)  # fmt: skip
+        case(
+            "ParseSingleSequenceExample",
+            strings(records[-1]),
+            strings(list(optional)),
+            *(tuple(keys(columns)) for columns in (*context[:2], *lists[:2])),
+            defaults(context[1]),
+            "name",
+            **attrs,
+        )
 
 
 LONG = sequence_example(
