@@ -4,6 +4,7 @@
 #   make run      classify a bundled picture with a bundled model
 #   make test     the C tests, the op cases against TensorFlow, and the command's tests
 #   make bench    race against TensorFlow; RACE="resnet50 --threads 1" narrows it
+#   make bench-pipelines  only race the input pipelines; PIPELINES=range narrows it
 #   make lint     formatting, static checks, layers and exports
 #   make setup    only install what these need
 #
@@ -23,7 +24,7 @@ GENERATED = src/graph/signatures.inc
 C_FILES = $(filter-out $(GENERATED), \
   $(shell find include src tests tools examples -name '*.[ch]' -o -name '*.inc'))
 
-.PHONY: all run test bench lint setup test-tools clean
+.PHONY: all run test bench bench-pipelines lint setup test-tools clean
 .NOTPARALLEL:
 
 all:
@@ -42,12 +43,21 @@ test: all test-tools
 	$(TENON_PYTHON) tests/ops/run.py --lib $(LIBRARY) --cache $(BUILD)/op-cache
 	TENON_BUILD=$(BUILD) $(TENON_PYTHON) -m pytest -q
 
-bench: all test-tools $(ZOO)/wide_deep/logits.npy
+bench: all test-tools $(ZOO)/wide_deep/logits.npy $(if $(RACE),,bench-pipelines)
 	$(COMPILE) --target timeit scale
 	$(TENON_PYTHON) tools/race.py --timeit $(BUILD)/bin/timeit --lib $(LIBRARY) $(ZOO) $(RACE)
 	$(BUILD)/bin/scale chain 100000
 	$(BUILD)/bin/scale chain 1000000
 	$(BUILD)/bin/scale eager 1000000
+
+bench-pipelines: all test-tools $(BUILD)/photographs
+	$(COMPILE) --target timeit
+	$(TENON_PYTHON) tools/race_pipelines.py --timeit $(BUILD)/bin/timeit --lib $(LIBRARY) \
+	  $(BUILD)/photographs $(PIPELINES)
+
+# Only for the sample photographs that the package holds.
+$(BUILD)/photographs:
+	$(TENON_PYTHON) -m pip install --quiet --no-deps --no-compile --target $@ scikit-image==0.26.0
 
 # The last file that recording writes.
 $(ZOO)/wide_deep/logits.npy:

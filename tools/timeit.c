@@ -1,7 +1,8 @@
-// Times one workload on a library loaded with dlopen. race.py drives this.
+// Times one workload on a library loaded with dlopen. race.py and race_pipelines.py drive this.
 //
 //   timeit LIBRARY THREADS session_add
 //   timeit LIBRARY THREADS eager_add
+//   timeit LIBRARY THREADS iterator GRAPH_DEF  fetches IteratorGetNext:0
 //   timeit LIBRARY THREADS model SAVED_MODEL FETCH RESULT_FILE [FEED TF_DTYPE D0,D1,.. FILE]...
 //   timeit LIBRARY THREADS openvino ...        as `model`, with libopenvino_c as the LIBRARY
 //
@@ -12,6 +13,7 @@
 
 #include <dlfcn.h>
 #include <err.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +48,9 @@ typedef struct {
   X(int, TF_GetCode, Ptr)                                                                      \
   X(Text, TF_Message, Ptr)                                                                     \
   X(Ptr, TF_NewGraph, void)                                                                    \
+  X(Ptr, TF_NewBufferFromString, const void *, size_t)                                         \
+  X(Ptr, TF_NewImportGraphDefOptions, void)                                                    \
+  X(void, TF_GraphImportGraphDef, Ptr, Ptr, Ptr, Ptr)                                          \
   X(Ptr, TF_GraphOperationByName, Ptr, Text)                                                   \
   X(Ptr, TF_NewOperation, Ptr, Text, Text)                                                     \
   X(void, TF_SetAttrType, Ptr, Text, int)                                                      \
@@ -106,10 +111,14 @@ static Ptr values[MAX_FEEDS], status, session, context, request, result;
 static unsigned char config[32];
 static size_t config_bytes;
 
-static double now_ms(void) {
+static double clock_ms(clockid_t clock) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(clock, &time);
   return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
+}
+
+static double now_ms(void) {
+  return clock_ms(CLOCK_MONOTONIC);
 }
 
 static long to_integer(Text text) {
@@ -142,19 +151,24 @@ static void add_to_config(int field, uint64_t value) {
   config[config_bytes++] = value;
 }
 
+static char *read_file(Text path, size_t *bytes) {
+  FILE *file = fopen(path, "rb");
+  if (!file || fseek(file, 0, SEEK_END)) err(1, "%s", path);
+  *bytes = ftell(file);
+  char *data = malloc(*bytes);
+  rewind(file);
+  if (fread(data, 1, *bytes, file) != *bytes) err(1, "%s", path);
+  fclose(file);
+  return data;
+}
+
 static Feed read_feed(char **arguments) {
   Feed feed = {.name = arguments[0], .dtype = to_integer(arguments[1]), .count = 1};
   for (char *dim = strtok(arguments[2], ","); dim; dim = strtok(NULL, ",")) {
     if (feed.rank == MAX_RANK) errx(1, "%s has too many dimensions", feed.name);
     feed.count *= feed.dims[feed.rank++] = to_integer(dim);
   }
-  FILE *file = fopen(arguments[3], "rb");
-  if (!file || fseek(file, 0, SEEK_END)) err(1, "%s", arguments[3]);
-  feed.bytes = ftell(file);
-  feed.data = malloc(feed.bytes);
-  rewind(file);
-  if (fread(feed.data, 1, feed.bytes, file) != feed.bytes) err(1, "%s", arguments[3]);
-  fclose(file);
+  feed.data = read_file(arguments[3], &feed.bytes);
   return feed;
 }
 
@@ -201,6 +215,18 @@ static void load_model(Text path, char *fetch) {
     values[i] = new_tensor(&feeds[i]);
   }
   output = find_output(graph, fetch);
+}
+
+static void load_iterator(Text path) {
+  Ptr graph = TF_NewGraph(), options = session_options();
+  size_t bytes;
+  char *graph_def = read_file(path, &bytes), fetch[] = "IteratorGetNext";
+  TF_GraphImportGraphDef(graph, TF_NewBufferFromString(graph_def, bytes),
+                         TF_NewImportGraphDefOptions(), status);
+  check();
+  output = find_output(graph, fetch);
+  session = TF_NewSession(graph, options, status);
+  check();
 }
 
 static void load_session_add(void) {
@@ -315,9 +341,21 @@ static double median_ms(void (*run)(void), double seconds) {
   return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
 }
 
+// An iterator works ahead of its reader, so single runs say nothing and only the mean counts.
+static void print_means(void (*run)(void), double seconds) {
+  double start = now_ms(), cpu_start = clock_ms(CLOCK_PROCESS_CPUTIME_ID), count = 0;
+  do {
+    run();
+    count++;
+  } while (now_ms() < start + seconds * 1e3);
+  printf("{\"run_ms\": %g, \"cpu_ms\": %g, \"rss_mb\": %g}\n", (now_ms() - start) / count,
+         (clock_ms(CLOCK_PROCESS_CPUTIME_ID) - cpu_start) / count, peak_rss_mb());
+}
+
 int main(int argc, char **argv) {
   double started = now_ms();
-  if ((argc != 4 && (argc < 7 || (argc - 7) % 4 || (argc - 7) / 4 > MAX_FEEDS)) ||
+  bool is_iterator = argc == 5 && !strcmp(argv[3], "iterator");
+  if ((argc != 4 && !is_iterator && (argc < 7 || (argc - 7) % 4 || (argc - 7) / 4 > MAX_FEEDS)) ||
       !strchr(argv[2], ','))
     errx(2, "wrong arguments; see the top of timeit.c");
   add_to_config(INTRA_OP_FIELD, to_integer(argv[2]));
@@ -338,6 +376,8 @@ int main(int argc, char **argv) {
   } else if (argc == 4 && !strcmp(argv[3], "eager_add")) {
     load_eager_add();
     run = run_eager_add;
+  } else if (is_iterator) {
+    load_iterator(argv[4]);
   } else if (argc > 4 && !strcmp(argv[3], "model")) {
     load_model(argv[4], argv[5]);
   } else if (argc > 4 && !strcmp(argv[3], "openvino")) {
@@ -349,15 +389,19 @@ int main(int argc, char **argv) {
   double loaded = now_ms();
   run();
   double answered = now_ms();
-  if (argc > 4)
+  if (argc > 6)
     save_result(argv[6]);
-  else if (*(float *)TF_TensorData(result) != 3)
+  else if (!is_iterator && *(float *)TF_TensorData(result) != 3)
     errx(1, "1 + 2 is not 3");
 
   setlinebuf(stdout);
   printf("{\"dlopen_ms\": %g, \"load_ms\": %g, \"first_run_ms\": %g, \"start_ms\": %g}\n",
          opened - opening, loaded - loading, answered - loaded, answered - started);
   for (char seconds[64]; fgets(seconds, sizeof seconds, stdin);) {
+    if (is_iterator) {
+      print_means(run, strtod(seconds, NULL));
+      continue;
+    }
     double run_ms = median_ms(run, strtod(seconds, NULL));
     printf("{\"run_ms\": %g, \"rss_mb\": %g}\n", run_ms, peak_rss_mb());
   }
