@@ -4,11 +4,19 @@
 #include "base/integer.h"
 #include "base/optional.h"
 
+const char *tn_compression_name(tn_compression compression) {
+  static const char *const names[] = {
+      [TN_UNCOMPRESSED] = "", [TN_GZIP] = "GZIP", [TN_ZLIB] = "ZLIB"};
+  return names[compression];
+}
+
 tn_status *tn_compression_named(tn_str name, tn_compression *compression) {
   *compression = TN_UNCOMPRESSED;
-  if (tn_str_is(name, "GZIP")) *compression = TN_GZIP;
-  if (tn_str_is(name, "ZLIB")) *compression = TN_ZLIB;
-  if (*compression != TN_UNCOMPRESSED || name.size == 0) return NULL;
+  for (tn_compression each = TN_UNCOMPRESSED; each <= TN_ZLIB; each++) {
+    if (!tn_str_is(name, tn_compression_name(each))) continue;
+    *compression = each;
+    return NULL;
+  }
   return tn_invalid("the compression type must be empty, GZIP or ZLIB, not '%.*s'",
                     TN_STR_ARGS(name));
 }

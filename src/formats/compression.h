@@ -8,7 +8,8 @@ typedef enum tn_compression { TN_UNCOMPRESSED, TN_GZIP, TN_ZLIB } tn_compression
 
 enum { TN_MAX_INFLATION = 1032 }; /* No byte of deflated data stands for more than so many. */
 
-/* Reads "", "GZIP" or "ZLIB". */
+/* The names are "", "GZIP" and "ZLIB". */
+const char *tn_compression_name(tn_compression compression);
 tn_status *tn_compression_named(tn_str name, tn_compression *compression);
 
 /* What data that starts so appears to be. */

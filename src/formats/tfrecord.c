@@ -29,7 +29,7 @@ static tn_status *bad_header(const tn_stream *stream, tn_str ahead) {
   tn_compression seeming = tn_stream_offset(stream) ? TN_UNCOMPRESSED : tn_compression_of(ahead);
   if (seeming != TN_UNCOMPRESSED) {
     return tn_error(TN_DATA_LOSS, "the file seems compressed; read it with compression type %s",
-                    seeming == TN_GZIP ? "GZIP" : "ZLIB");
+                    tn_compression_name(seeming));
   }
   if (ahead.size < HEADER_BYTES) {
     return tn_error(TN_DATA_LOSS, "the file ends inside a record's header; it is truncated");

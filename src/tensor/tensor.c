@@ -177,6 +177,13 @@ tn_status *tn_tensor_wrap(tn_dtype dtype, const tn_shape *shape, void *data, tn_
   return NULL;
 }
 
+tn_status *tn_tensor_wrap_fixed(tn_dtype dtype, const tn_shape *shape, void *data,
+                                tn_object *keeper, tn_tensor **out) {
+  TN_TRY(tn_tensor_wrap(dtype, shape, data, keeper, out));
+  (*out)->exposed = false;
+  return NULL;
+}
+
 tn_status *tn_tensor_new_stored(tn_dtype dtype, const tn_shape *shape, tn_object *origin,
                                 tn_tensor **out) {
   TN_TRY(new_header(NULL, dtype, shape, false, out));

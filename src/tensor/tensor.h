@@ -52,6 +52,10 @@ tn_status *tn_tensor_view(tn_recycler *recycler, const tn_tensor *base, int64_t 
 tn_status *tn_tensor_wrap(tn_dtype dtype, const tn_shape *shape, void *data, tn_object *keeper,
                           tn_tensor **out);
 
+/* The same, over memory that nobody changes any more, so that the tensor is not exposed. */
+tn_status *tn_tensor_wrap_fixed(tn_dtype dtype, const tn_shape *shape, void *data,
+                                tn_object *keeper, tn_tensor **out);
+
 /* What tn_tensor_wrap was given; NULL for a tensor that it did not make. */
 static inline tn_object *tn_tensor_keeper(const tn_tensor *tensor) {
   return tensor->data ? tensor->keeper : NULL;

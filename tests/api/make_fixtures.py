@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from pipeline_files import write_imagenet, write_mnist
 from google.protobuf import text_format
 
 v1 = tf.compat.v1
@@ -194,6 +195,8 @@ def main() -> None:
     write_stateless_model(folder / "stateless")
     write_damaged_models(folder)
     write_keras_files(folder)
+    write_imagenet(folder / "imagenet")
+    write_mnist(folder / "mnist")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ def code_of(folder, pattern):
 def test_every_declared_function_is_called():
     declared = set(re.findall(r"TF_CAPI_EXPORT[^;(]*\b(TFE?_\w+)\(", code_of("include", "*.h")))
     called = set(re.findall(r"\b(TFE?_\w+)\(", code_of("tests/api", "*.c")))
-    assert len(declared) == 228 + 149 + 12 + 3  # Graph, eager, refused and DLPack.
+    assert len(declared) == 228 + 149 + 12 + 3 + 2  # Graph, eager, refused, DLPack, iterators.
     assert declared - called == set()
 
 

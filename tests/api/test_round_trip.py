@@ -1,8 +1,6 @@
 """TensorFlow reads back equal the protocol buffers that Tenon writes."""
 
 import ctypes as c
-import os
-from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -10,16 +8,7 @@ from tensorflow.core.framework import graph_pb2, op_def_pb2
 from tensorflow.python.framework import op_def_registry
 
 from generate_signatures import without_prose
-from tfcapi import Model
-
-LIBRARY = str(Path(os.environ.get("TENON_BUILD", "build")).resolve() / "lib/libtensorflow.so.2")
-
-
-class Buffer(c.Structure):
-    _fields_ = [("data", c.c_void_p), ("length", c.c_size_t), ("deallocator", c.c_void_p)]
-
-    def parse_as(self, message_type):
-        return message_type.FromString(c.string_at(self.data, self.length))
+from tfcapi import Buffer, Model
 
 
 def build_constants():
@@ -60,24 +49,24 @@ def contents(graph_def):
 
 
 @pytest.mark.parametrize("build", [build_constants, build_network, build_functions])
-def test_graph_def(build, tmp_path):
+def test_graph_def(build, library, tmp_path):
     with tf.Graph().as_default() as graph:
         build()
     original = graph.as_graph_def()
     (tmp_path / "graph.pb").write_bytes(original.SerializeToString())
 
-    model = Model(LIBRARY, tmp_path / "graph.pb", [])
+    model = Model(library, tmp_path / "graph.pb", [])
     exported = Buffer()
     model.tf.TF_GraphToGraphDef(
         c.c_void_p(model.graph), c.byref(exported), c.c_void_p(model.status)
     )
-    assert contents(exported.parse_as(graph_pb2.GraphDef)) == contents(original)
+    assert contents(graph_pb2.GraphDef.FromString(exported.read())) == contents(original)
 
 
-def test_op_list():
-    library = c.CDLL(LIBRARY)
-    library.TF_GetAllOpList.restype = c.POINTER(Buffer)
-    ops = library.TF_GetAllOpList().contents.parse_as(op_def_pb2.OpList).op
+def test_op_list(library):
+    get_op_list = c.CDLL(library).TF_GetAllOpList
+    get_op_list.restype = c.POINTER(Buffer)
+    ops = op_def_pb2.OpList.FromString(get_op_list().contents.read()).op
     assert len(ops) > 1400
     for op in ops:
         expected = op_def_pb2.OpDef()

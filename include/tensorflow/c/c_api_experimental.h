@@ -136,6 +136,31 @@ TF_CAPI_EXPORT void TFE_InferShapes(TFE_Op *op, TF_ShapeAndTypeList *input_shape
                                     TF_ShapeAndTypeList ***output_resource_shapes_and_types,
                                     TF_Status *status);
 
+/* ---- Input pipelines ----
+ *
+ * TensorFlow 1 had these, and TensorFlow 2 does not. Each adds a OneShotIterator and an
+ * IteratorGetNext operation, and returns the latter. They are made of ordinary ops and functions,
+ * so the exported graph runs on TensorFlow too. A graph may have any number of them. */
+
+/* Gives the float scalars 42, 43 and 44, and then TF_OUT_OF_RANGE. */
+TF_CAPI_EXPORT TF_Operation *TF_MakeFakeIteratorGetNextWithDatasets(TF_Graph *graph,
+                                                                    TF_Status *status);
+
+/* Gives shuffled batches for ever: float pictures, and int32 labels of shape [batch_size].
+ *
+ * For ImageNet, `file_path` is a TFRecord file, or a pattern of them, whose Examples have
+ * image/encoded and image/class/label. Pictures are cropped at random, resized to [224, 224, 3],
+ * normalized, and flipped half of the time; labels are one less than the file's. The files are
+ * first read by a run.
+ *
+ * For MNIST, it is a folder with train-images-idx3-ubyte and train-labels-idx1-ubyte, gzipped or
+ * not. Pictures are [784], from 0 to 1. This call checks the files' headers. */
+TF_CAPI_EXPORT TF_Operation *TF_MakeFileBasedIteratorGetNextWithDatasets(TF_Graph *graph,
+                                                                         const char *file_path,
+                                                                         int batch_size,
+                                                                         unsigned char is_mnist,
+                                                                         TF_Status *status);
+
 /* ---- Odds and ends ---- */
 
 /* A scalar handle with a copy of the bytes. */
