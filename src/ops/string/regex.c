@@ -6,13 +6,21 @@
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
+#include <time.h>
 
 #include "base/alloc.h"
 #include "base/utf8.h"
 #include "ops/string/convert.h"
 #include "ops/string/regex_syntax.h"
 
+/* PCRE2 limits the steps from one position of the text, but neither the number of positions nor the
+ * length of a step. So only a short text is searched under a limit of steps alone. A long one, or
+ * one that exceeds it, is searched by code that reports after each item, against a clock. */
 enum {
+  SHORT_TEXT = 256,
+  SHORT_STEPS = 2000,
+  ALLOWED_NS = 1000 * 1000 * 1000, /* Of CPU time, for one text. */
+  ALLOWED_NS_PER_BYTE = 10 * 1000,
   MAX_STEPS = 10 * 1000 * 1000, /* Of backtracking from one position: a fraction of a second. */
   MAX_HEAP_KIB = 256 * 1024,
   DFA_WORKSPACE = 1 << 14,
@@ -22,15 +30,15 @@ enum {
 struct tn_regex {
   tn_object object;
   pcre2_general_context *allocator;
-  pcre2_match_context *limits;
   pcre2_code *code;
+  pcre2_code *watched_code; /* NULL if the pattern is too large for that. */
   uint32_t group_count;
 };
 
 static void destroy_regex(tn_object *object) {
   tn_regex *regex = (tn_regex *)object;
   pcre2_code_free(regex->code);
-  pcre2_match_context_free(regex->limits);
+  pcre2_code_free(regex->watched_code);
   pcre2_general_context_free(regex->allocator);
 }
 
@@ -50,22 +58,21 @@ static void deallocate(void *memory, void *unused) {
 static tn_status *compile(tn_regex *regex, tn_str translated) {
   regex->allocator = pcre2_general_context_create(allocate, deallocate, NULL);
   if (!regex->allocator) return tn_out_of_memory();
-  regex->limits = pcre2_match_context_create(regex->allocator);
-  if (!regex->limits) return tn_out_of_memory();
-  pcre2_set_match_limit(regex->limits, MAX_STEPS);
-  pcre2_set_heap_limit(regex->limits, MAX_HEAP_KIB);
-
   pcre2_compile_context *context = pcre2_compile_context_create(regex->allocator);
   if (!context) return tn_out_of_memory();
   pcre2_set_newline(context, PCRE2_NEWLINE_LF);
   pcre2_set_compile_extra_options(context, PCRE2_EXTRA_ALLOW_SURROGATE_ESCAPES);
   int code;
   size_t offset;
-  regex->code = pcre2_compile((PCRE2_SPTR)translated.data, translated.size,
-                              PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX, &code,
-                              &offset, context);
-  pcre2_compile_context_free(context);
+  const uint32_t options = PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX;
+  PCRE2_SPTR pattern = (PCRE2_SPTR)translated.data;
+  regex->code = pcre2_compile(pattern, translated.size, options, &code, &offset, context);
   if (regex->code) {
+    regex->watched_code = pcre2_compile(pattern, translated.size, options | PCRE2_AUTO_CALLOUT,
+                                        &code, &offset, context);
+  }
+  pcre2_compile_context_free(context);
+  if (regex->code && code != PCRE2_ERROR_HEAP_FAILED) {
     pcre2_pattern_info(regex->code, PCRE2_INFO_CAPTURECOUNT, &regex->group_count);
     return NULL;
   }
@@ -95,38 +102,102 @@ static tn_status *match_failure(int code) {
                   "repetitions from it");
 }
 
+/* One thread's use of a pattern, on one text after another. */
+typedef struct matcher {
+  const tn_regex *regex;
+  pcre2_match_data *data;
+  pcre2_match_context *limits;
+  bool is_watched;
+  int64_t allowed_ns;
+  int64_t deadline; /* On the thread's CPU clock; 0 until that is first read. */
+  uint32_t reports;
+} matcher;
+
+/* The clock takes a system call, so it is read seldom. */
+static int check_clock(pcre2_callout_block *block, void *context) {
+  enum { REPORTS_PER_READING = 1024 };
+  (void)block;
+  matcher *m = context;
+  if (++m->reports % REPORTS_PER_READING != 0) return 0;
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  int64_t nanoseconds = (int64_t)now.tv_sec * 1000 * 1000 * 1000 + now.tv_nsec;
+  if (m->deadline == 0) m->deadline = nanoseconds + m->allowed_ns;
+  return nanoseconds > m->deadline ? PCRE2_ERROR_CALLOUT : 0;
+}
+
+/* Close it whether or not this succeeds. */
+static tn_status *open_matcher(const tn_regex *regex, uint32_t groups, matcher *m) {
+  *m = (matcher){.regex = regex,
+                 .data = pcre2_match_data_create(groups, regex->allocator),
+                 .limits = pcre2_match_context_create(regex->allocator)};
+  if (!m->data || !m->limits) return tn_out_of_memory();
+  pcre2_set_heap_limit(m->limits, MAX_HEAP_KIB);
+  pcre2_set_callout(m->limits, check_clock, m);
+  return NULL;
+}
+
+static void close_matcher(matcher *m) {
+  pcre2_match_data_free(m->data);
+  pcre2_match_context_free(m->limits);
+}
+
+static void begin_text(matcher *m, tn_str text) {
+  m->is_watched = text.size > SHORT_TEXT;
+  m->allowed_ns = ALLOWED_NS + ALLOWED_NS_PER_BYTE * (int64_t)text.size;
+  m->deadline = 0;
+}
+
+static const pcre2_code *watched_code(const tn_regex *regex) {
+  return regex->watched_code ? regex->watched_code : regex->code;
+}
+
+/* The text is valid UTF-8. */
+static int search(matcher *m, tn_str text, size_t from, uint32_t options) {
+  PCRE2_SPTR subject = (PCRE2_SPTR)text.data;
+  options |= PCRE2_NO_UTF_CHECK;
+  if (!m->is_watched) {
+    pcre2_set_match_limit(m->limits, SHORT_STEPS);
+    int result = pcre2_match(m->regex->code, subject, text.size, from, options, m->data, m->limits);
+    if (result != PCRE2_ERROR_MATCHLIMIT) return result;
+    m->is_watched = true;
+  }
+  pcre2_set_match_limit(m->limits, MAX_STEPS);
+  return pcre2_match(watched_code(m->regex), subject, text.size, from, options, m->data, m->limits);
+}
+
 /* Backtracking is the faster on ordinary patterns. Where it gives up, PCRE2's automaton, which
  * cannot capture but takes polynomial time, settles the question. */
-static int match_whole(const tn_regex *regex, tn_str text, pcre2_match_data *data) {
+static int match_whole(matcher *m, tn_str text) {
   if (tn_utf8_valid_size(text) < text.size) return PCRE2_ERROR_NOMATCH;
   const uint32_t options = PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_NO_UTF_CHECK;
-  PCRE2_SPTR subject = (PCRE2_SPTR)text.data;
-  int result = pcre2_match(regex->code, subject, text.size, 0, options, data, regex->limits);
+  begin_text(m, text);
+  int result = search(m, text, 0, options);
   if (result >= PCRE2_ERROR_NOMATCH || result == PCRE2_ERROR_NOMEMORY) return result;
 
   int *workspace = tn_zalloc_array(DFA_WORKSPACE, sizeof *workspace);
   if (!workspace) return PCRE2_ERROR_NOMEMORY;
-  result = pcre2_dfa_match(regex->code, subject, text.size, 0, options, data, regex->limits,
-                           workspace, DFA_WORKSPACE);
+  begin_text(m, text);
+  result = pcre2_dfa_match(watched_code(m->regex), (PCRE2_SPTR)text.data, text.size, 0, options,
+                           m->data, m->limits, workspace, DFA_WORKSPACE);
   tn_free(workspace);
   return result;
 }
 
 tn_status *tn_regex_match(const tn_regex *regex, const tn_tensor *strings, bool *matches) {
-  pcre2_match_data *data = pcre2_match_data_create(1, regex->allocator);
-  if (!data) return tn_out_of_memory();
-  int result = 0;
-  for (int64_t i = 0; i < strings->count && result >= PCRE2_ERROR_NOMATCH; i++) {
-    result = match_whole(regex, tn_tensor_str(strings, i), data);
+  matcher m;
+  tn_status *err = open_matcher(regex, 1, &m);
+  for (int64_t i = 0; i < strings->count && !err; i++) {
+    int result = match_whole(&m, tn_tensor_str(strings, i));
+    if (result < PCRE2_ERROR_NOMATCH) err = match_failure(result);
     matches[i] = result >= 0;
   }
-  pcre2_match_data_free(data);
-  return result >= PCRE2_ERROR_NOMATCH ? NULL : match_failure(result);
+  close_matcher(&m);
+  return err;
 }
 
 typedef struct replacer {
-  const tn_regex *regex;
-  pcre2_match_data *data;
+  matcher matcher;
   tn_str rewrite;
   int64_t most; /* Replacements in one string. */
   int64_t left; /* Of those, in the current one. */
@@ -142,7 +213,7 @@ static void check_rewrite(replacer *r, bool all) {
     if (rewrite.data[i] != '\\') continue;
     int c = ++i < rewrite.size ? rewrite.data[i] : '\0';
     bool is_group = c >= '0' && c <= '9';
-    if (is_group && (uint32_t)(c - '0') > r->regex->group_count) r->most = 0;
+    if (is_group && (uint32_t)(c - '0') > r->matcher.regex->group_count) r->most = 0;
     if (is_group || c == '\\') continue;
     if (!all) r->most = 0;
     if (r->rewrite.size > i - 1) r->rewrite.size = i - 1;
@@ -164,11 +235,10 @@ static void append_rewrite(replacer *r, const char *subject, const size_t *bound
 
 /* Appends a stretch of valid UTF-8, with its replacements. */
 static tn_status *replace_in_stretch(replacer *r, tn_str text, uint32_t options) {
-  const size_t *bounds = pcre2_get_ovector_pointer(r->data);
+  const size_t *bounds = pcre2_get_ovector_pointer(r->matcher.data);
   size_t copied = 0, from = 0, last_end = SIZE_MAX;
   while (r->left > 0 && from <= text.size) {
-    int result = pcre2_match(r->regex->code, (PCRE2_SPTR)text.data, text.size, from,
-                             options | PCRE2_NO_UTF_CHECK, r->data, r->regex->limits);
+    int result = search(&r->matcher, text, from, options);
     if (result == PCRE2_ERROR_NOMATCH) break;
     if (result < 0) return match_failure(result);
     if (bounds[1] == last_end) { /* An empty match right after another does not count. */
@@ -189,6 +259,7 @@ static tn_status *replace_in_stretch(replacer *r, tn_str text, uint32_t options)
 static tn_status *replace_in(replacer *r, tn_str text, tn_string *result) {
   r->result.size = 0;
   r->left = r->most;
+  begin_text(&r->matcher, text);
   for (uint32_t options = 0;; options = PCRE2_NOTBOL) {
     size_t valid = tn_utf8_valid_size(text);
     if (valid < text.size) options |= PCRE2_NOTEOL;
@@ -203,16 +274,14 @@ static tn_status *replace_in(replacer *r, tn_str text, tn_string *result) {
 
 tn_status *tn_regex_replace(const tn_regex *regex, const tn_tensor *strings, tn_str rewrite,
                             bool all, tn_string *results) {
-  replacer r = {.regex = regex, .rewrite = rewrite};
-  r.data = pcre2_match_data_create(REWRITE_GROUPS, regex->allocator);
-  if (!r.data) return tn_out_of_memory();
+  replacer r = {.rewrite = rewrite};
+  tn_status *err = open_matcher(regex, REWRITE_GROUPS, &r.matcher);
   check_rewrite(&r, all);
-  tn_status *err = NULL;
   for (int64_t i = 0; i < strings->count && !err; i++) {
     err = replace_in(&r, tn_tensor_str(strings, i), &results[i]);
   }
   tn_bytes_free(&r.result);
-  pcre2_match_data_free(r.data);
+  close_matcher(&r.matcher);
   return err;
 }
 

@@ -1,6 +1,6 @@
 """Regular expressions, above all where RE2 and PCRE2 differ."""
 
-from harness import array, case, string
+from harness import array, case, program, string
 
 TEXTS = ["", "a", "abc", "aaa", "ab\n", "a\nb\n", "a b\tc\vd", "s3://bucket/x", "A-z_9", "a{,2}"]
 TEXTS += ["é€😀", "ΑβΓ ͂", "K\u212aſ", "[a]^.\\", "x\0y", "\r\n\u0085", "\u0378", "12.5e3"]
@@ -50,3 +50,10 @@ case("RegexReplace", "a", "a", ["b"], fails=True)
 case("RegexFullMatch", ["a" * 60, "a" * 60 + "c", "a" * 60 + "cb"], "(a|aa)+b|a*c")
 case("RegexFullMatch", "ab" * 50000, "(a|b)*")
 case("RegexReplace", "ab " * 20000, r"\s+", "_")
+case("RegexReplace", "a" * 20 + "c", r"(a|aa)+\d", "_")
+
+
+@program([("a" * 60,), (("a" * 28 + " ") * 2000,)])
+def hopeless_searches_end_in_a_status(g, text):
+    """From one position, or from each of many that are within the limit of steps."""
+    g.run(g.RegexReplace(text, r"(a|aa)+\d", "_"), nonsense=True)
