@@ -1,4 +1,5 @@
-/* The control flow of TensorFlow 1. The executor carries it out, so these ops have only shapes. */
+/* The control flow of TensorFlow 1. The executor carries it out, so these ops have only shapes,
+ * and the gradients of a conditional; autodiff/ takes a loop as a whole. */
 #include "kernel/op.h"
 
 static tn_status *graph_only(tn_call *c) {
@@ -31,11 +32,48 @@ static tn_status *loop_cond_shape(tn_infer *c) {
   return tn_infer_scalars(c);
 }
 
+/* A value that is live only if `predicate` is `wanted`. */
+static tn_value emit_gated(tn_grad *g, tn_value value, tn_value predicate, bool wanted) {
+  return tn_emitted_output(g, tn_emit2(g, "Switch", value, predicate), wanted);
+}
+
+static tn_status *switch_grad(tn_grad *g) {
+  tn_value predicate = tn_grad_input(g, 1);
+  tn_value if_false = emit_gated(g, tn_grad_upstream(g, 0), predicate, false);
+  tn_value if_true = emit_gated(g, tn_grad_upstream(g, 1), predicate, true);
+  return tn_grad_set(g, 0, tn_emit2(g, "Merge", if_false, if_true));
+}
+
+static tn_status *merge_grad(tn_grad *g) {
+  for (int i = 0; i < tn_grad_input_count(g); i++) {
+    if (!tn_grad_wanted(g, i)) continue;
+    tn_value is_taken = tn_emit2(g, "Equal", tn_grad_output(g, 1), tn_emit_int(g, i));
+    TN_TRY(tn_grad_set(g, i, emit_gated(g, tn_grad_upstream(g, 0), is_taken, true)));
+  }
+  return NULL;
+}
+
 const tn_op tn_frame_ops[] = {
-    {.name = "Switch", .shape = switch_shape, .run = graph_only},
-    {.name = "RefSwitch", .shape = switch_shape, .run = graph_only},
-    {.name = "Merge", .shape = merge_shape, .run = graph_only},
-    {.name = "RefMerge", .shape = merge_shape, .run = graph_only},
+    {.name = "Switch",
+     .shape = switch_shape,
+     .run = graph_only,
+     .grad = switch_grad,
+     .grad_keeps = TN_KEEP_INPUT(1)},
+    {.name = "RefSwitch",
+     .shape = switch_shape,
+     .run = graph_only,
+     .grad = switch_grad,
+     .grad_keeps = TN_KEEP_INPUT(1)},
+    {.name = "Merge",
+     .shape = merge_shape,
+     .run = graph_only,
+     .grad = merge_grad,
+     .grad_keeps = TN_KEEP_OUTPUT(1)},
+    {.name = "RefMerge",
+     .shape = merge_shape,
+     .run = graph_only,
+     .grad = merge_grad,
+     .grad_keeps = TN_KEEP_OUTPUT(1)},
     {.name = "Enter", .shape = enter_shape, .run = graph_only},
     {.name = "RefEnter", .shape = tn_infer_unchanged, .run = graph_only},
     {.name = "Exit", .shape = tn_infer_unchanged, .run = graph_only},

@@ -221,3 +221,12 @@ def control_edges_order_reads_and_writes(g):
     after = g.ReadVariableOp(v, dtype=f32, after=[link])
     for _ in range(2):
         g.run(before, after)
+
+
+@program([(False, False), (True, False), (True, True)])
+def gradient_passes_through_nested_switches(g, outer, inner):
+    x, w = g.input(rand(3, f64)), g.input(rand(3, f64))
+    xs, ws, inners = g.Switch(x, outer), g.Switch(w, outer), g.Switch(inner, outer)
+    products = g.Switch(g.Mul(xs[1], ws[1]), inners[1])
+    if_true = g.Merge((g.Sin(products[0]), g.Square(products[1])))
+    g.check_gradient(g.Mul(g.Merge((g.Exp(xs[0]), if_true)), x), [x, w])
