@@ -11,8 +11,8 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/ops.md"
 INTRODUCTION = """\
 # Ops
 
-Tenon has kernels for these {count} ops. [`tenon check`](command.md#checking-a-model) tells whether a
-model needs any other, and [Compatibility](compatibility.md#ops) lists where results differ from
+Tenon has kernels for these {count} ops. [`tenon check`](command.md#checking-a-model) tells whether
+a model needs any other, and [Compatibility](compatibility.md#ops) lists where results differ from
 TensorFlow's. `tools/generate_op_docs.py` writes this page from the library.
 
 An op without a gradient here either passes none, as comparisons and string ops do, or cannot be
