@@ -23,7 +23,8 @@ endforeach()
 add_library(emulated_avx512 OBJECT EXCLUDE_FROM_ALL ${emulated_sources})
 target_include_directories(emulated_avx512 SYSTEM PRIVATE tests/unit/emulation ${SIMDE_INCLUDE_DIR})
 target_include_directories(emulated_avx512 PUBLIC src)
-target_compile_options(emulated_avx512 PRIVATE ${TENON_AVX2_FLAGS} -Og -Wno-psabi)
+target_compile_options(emulated_avx512 PRIVATE ${TENON_AVX2_FLAGS} -Og -Wno-psabi
+  -fopenmp-simd)
 target_link_options(emulated_avx512 INTERFACE LINKER:--wrap=tn_cpu_isa)
 
 foreach(source IN LISTS unit_tests)

@@ -14,9 +14,13 @@ typedef enum tn_activation_kind {
   TN_ACTIVATION_LEAKY_RELU,
   TN_ACTIVATION_TANH,
   TN_ACTIVATION_SIGMOID,
-  TN_ACTIVATION_SWISH, /* x * sigmoid(x) */
-  TN_ACTIVATION_GELU,  /* The exact one: x / 2 * erfc(-x / sqrt(2)). */
+  TN_ACTIVATION_SWISH,     /* x * sigmoid(x) */
+  TN_ACTIVATION_GELU,      /* The exact one: x / 2 * erfc(-x / sqrt(2)). */
+  TN_ACTIVATION_TANH_GELU, /* x / 2 * (1 + tanh(TN_GELU_SLOPE * (x + TN_GELU_CUBIC x^3))). */
 } tn_activation_kind;
+
+#define TN_GELU_SLOPE 0.7978845608028654 /* sqrt(2 / pi) */
+#define TN_GELU_CUBIC 0.044715
 
 /* Zeroed, it changes nothing. A fused op spells it as the attrs `activation` (an int) and `alpha`.
  */

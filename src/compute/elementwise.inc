@@ -102,6 +102,10 @@ static void map_gelu(const float *x, float *y, int64_t count) {
   vec_map(vec_gelu, x, y, count);
 }
 
+static void map_tanh_gelu(const float *x, float *y, int64_t count) {
+  vec_map(vec_tanh_gelu, x, y, count);
+}
+
 static void map_leaky_relu(float alpha, const float *x, float *y, int64_t count) {
   for (int64_t i = 0; i < count; i += VEC_LANES) {
     int64_t lanes = tn_min(count - i, VEC_LANES);
@@ -111,9 +115,10 @@ static void map_leaky_relu(float alpha, const float *x, float *y, int64_t count)
 
 static void activate(tn_activation activation, const float *x, float *y, int64_t count) {
   static tn_float_unary *const maps[] = {
-      [TN_ACTIVATION_RELU] = map_relu,   [TN_ACTIVATION_RELU6] = map_relu6,
-      [TN_ACTIVATION_TANH] = map_tanh,   [TN_ACTIVATION_SIGMOID] = map_sigmoid,
-      [TN_ACTIVATION_SWISH] = map_swish, [TN_ACTIVATION_GELU] = map_gelu,
+      [TN_ACTIVATION_RELU] = map_relu,           [TN_ACTIVATION_RELU6] = map_relu6,
+      [TN_ACTIVATION_TANH] = map_tanh,           [TN_ACTIVATION_SIGMOID] = map_sigmoid,
+      [TN_ACTIVATION_SWISH] = map_swish,         [TN_ACTIVATION_GELU] = map_gelu,
+      [TN_ACTIVATION_TANH_GELU] = map_tanh_gelu,
   };
   if (activation.kind == TN_ACTIVATION_LEAKY_RELU) {
     map_leaky_relu(activation.alpha, x, y, count);

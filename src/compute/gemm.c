@@ -251,6 +251,21 @@ void tn_gemm_pack(tn_isa isa, int threads, const tn_packing *packing) {
   tn_parallel_for(threads, packing->depth, tn_max(grain, PACKED_TOGETHER), pack_rows, &call);
 }
 
+static void pack_panels(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const routine_call *call = context;
+  const tn_packing *packing = call->job;
+  const int64_t width = call->routines->panel_width;
+  call->routines->pack_transposed(packing, begin * width, tn_min(end * width, packing->columns));
+}
+
+void tn_gemm_pack_transposed(tn_isa isa, int threads, const tn_packing *packing) {
+  routine_call call = {TN_FOR_ISA(tn_gemm, isa), packing};
+  const double floats = (double)packing->depth * call.routines->panel_width;
+  tn_parallel_for(threads, tn_divide_up(packing->columns, call.routines->panel_width),
+                  tn_grain_for(3 * nanoseconds_per_streamed_float * floats), pack_panels, &call);
+}
+
 /* Dot products. */
 
 static void dot_rows(void *context, int64_t begin, int64_t end, int worker) {

@@ -88,6 +88,10 @@ typedef struct tn_packing {
 
 void tn_gemm_pack(tn_isa isa, int threads, const tn_packing *packing);
 
+/* The same from a matrix that has a row for each column. It takes no scale, and leaves the rest of
+ * the last panel unwritten. */
+void tn_gemm_pack_transposed(tn_isa isa, int threads, const tn_packing *packing);
+
 typedef struct tn_dots_operand {
   const float *data;
   int64_t rows;

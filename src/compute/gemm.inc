@@ -369,6 +369,44 @@ static void pack(const tn_packing *packing, int64_t first_row, int64_t end_row) 
   }
 }
 
+typedef float quad __attribute__((vector_size(16), aligned(4)));
+
+/* Both are four by four. */
+TN_INLINE void transpose_square(const float *from, int64_t from_stride, float *to) {
+  quad rows[4];
+  TN_UNROLL
+  for (int i = 0; i < 4; i++) rows[i] = *(const quad *)(from + i * from_stride);
+  TN_UNROLL
+  for (int round = 0; round < 2; round++) {
+    const quad old[4] = {rows[0], rows[1], rows[2], rows[3]};
+    TN_UNROLL
+    for (int i = 0; i < 2; i++) {
+      rows[2 * i] = (quad){old[i][0], old[i + 2][0], old[i][1], old[i + 2][1]};
+      rows[2 * i + 1] = (quad){old[i][2], old[i + 2][2], old[i][3], old[i + 2][3]};
+    }
+  }
+  TN_UNROLL
+  for (int i = 0; i < 4; i++) *(quad *)(to + i * PANEL_WIDTH) = rows[i];
+}
+
+static void pack_transposed(const tn_packing *packing, int64_t first, int64_t end_column) {
+  const int64_t depth = packing->depth;
+  const int64_t stride = packing->row_stride;
+  for (int64_t column = first; column < end_column; column += 4) {
+    const int64_t within = column % PANEL_WIDTH;
+    const int64_t count = tn_min(end_column - column, 4);
+    const float *from = packing->matrix + column * stride;
+    float *to = packing->packed + (column - within) * depth + within;
+    int64_t k = 0;
+    for (; count == 4 && k + 4 <= depth; k += 4) {
+      transpose_square(from + k, stride, to + k * PANEL_WIDTH);
+    }
+    for (; k < depth; k++) {
+      for (int64_t i = 0; i < count; i++) to[k * PANEL_WIDTH + i] = from[i * stride + k];
+    }
+  }
+}
+
 /* Dot products. */
 
 enum { DOT_ROWS = 8 };
@@ -417,4 +455,4 @@ static void dots(const tn_dots *job, int64_t begin, int64_t end) {
 #include "compute/gemm_plain.inc"
 
 const tn_gemm_routines TN_FOR_THIS_ISA(tn_gemm) = {
-    TILE_ROWS, PANEL_WIDTH, multiply, pack, dots, multiply_rows_of_doubles};
+    TILE_ROWS, PANEL_WIDTH, multiply, pack, pack_transposed, dots, multiply_rows_of_doubles};

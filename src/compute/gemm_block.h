@@ -50,6 +50,8 @@ typedef struct tn_gemm_routines {
   int panel_width;
   void (*multiply)(const tn_gemm_block *block);
   void (*pack)(const tn_packing *packing, int64_t first_row, int64_t end_row);
+  /* The matrix is stored with a row for each column, and has no scale. `first` starts a panel. */
+  void (*pack_transposed)(const tn_packing *packing, int64_t first, int64_t end_column);
   void (*dots)(const tn_dots *dots, int64_t begin, int64_t end);
   tn_group_routine *multiply_doubles;
 } tn_gemm_routines;

@@ -21,6 +21,9 @@ typedef struct tn_rows_routines {
   /* Applies `map` to (x - mean) / sqrt(variance + epsilon), with each row's own moments. */
   void (*normalize)(tn_affine map, float epsilon, const float *x, float *y, int64_t rows,
                     int64_t columns);
+
+  /* Puts `fill` in one row wherever `keeps` is zero. Its step is 1, or 0 to repeat one element. */
+  void (*mask)(const uint8_t *keeps, int64_t step, float fill, float *row, int64_t columns);
 } tn_rows_routines;
 
 TN_DECLARE_PER_ISA(tn_rows_routines, tn_rows);

@@ -94,9 +94,22 @@ static void normalize(tn_affine map, float epsilon, const float *x, float *y, in
   }
 }
 
+static void mask(const uint8_t *keeps, int64_t step, float fill, float *row, int64_t columns) {
+  if (step == 0) {
+    for (int64_t i = 0; !*keeps && i < columns; i++) row[i] = fill;
+    return;
+  }
+#pragma omp simd
+  for (int64_t i = 0; i < columns; i++) {
+    const float kept = row[i];
+    row[i] = keeps[i] ? kept : fill;
+  }
+}
+
 const tn_rows_routines TN_FOR_THIS_ISA(tn_rows) = {
     .softmax = softmax,
     .log_softmax = log_softmax,
     .affine = affine,
     .normalize = normalize,
+    .mask = mask,
 };

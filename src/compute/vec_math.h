@@ -137,12 +137,25 @@ TN_INLINE vec vec_erfc(vec x) {
   return vec_select(vec_less(x, vec_zero()), 2 - y, y);
 }
 
-/* x * sigmoid(x). For speed, the relative error grows to about |x| ulp where x is negative. */
-TN_INLINE vec vec_swish(vec x) {
-  vec bounded = vec_clamp(x, vec_splat(-89), vec_splat(20));
+/* x * sigmoid(gate). For speed, the relative error grows to about |gate| ulp where that is
+ * negative.
+ */
+TN_INLINE vec gated_by_sigmoid(vec x, vec gate) {
+  vec bounded = vec_clamp(gate, vec_splat(-89), vec_splat(20));
   vec rounded = vec_fma(bounded, vec_splat(-LOG2_E), vec_splat(EXPONENT_ROUNDER));
   vec fraction = vec_fma(bounded, vec_splat(-LOG2_E), EXPONENT_ROUNDER - rounded);
   return x / vec_fma(exp2_of_fraction(fraction), power_of_two(rounded), vec_splat(1));
+}
+
+TN_INLINE vec vec_swish(vec x) {
+  return gated_by_sigmoid(x, x);
+}
+
+/* (1 + tanh(u)) / 2 is sigmoid(2 u). */
+TN_INLINE vec vec_tanh_gelu(vec x) {
+  const float linear = (float)(2 * TN_GELU_SLOPE);
+  const float cubic = (float)(2 * TN_GELU_SLOPE * TN_GELU_CUBIC);
+  return gated_by_sigmoid(x, x * vec_fma(x * x, vec_splat(cubic), vec_splat(linear)));
 }
 
 /* x times the normal distribution function, which is computed to an absolute error of 3e-7. The
@@ -176,6 +189,8 @@ TN_INLINE vec vec_activate(vec x, tn_activation_kind kind, float alpha) {
       return vec_swish(x);
     case TN_ACTIVATION_GELU:
       return vec_gelu(x);
+    case TN_ACTIVATION_TANH_GELU:
+      return vec_tanh_gelu(x);
     default:
       return x;
   }

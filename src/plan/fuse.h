@@ -8,6 +8,9 @@
 /* Turns the spellings of swish and of the exact GELU into _Activate. */
 tn_ir_pass tn_fuse_activations;
 
+/* The same for the approximation of GELU by tanh. */
+tn_ir_pass tn_fuse_tanh_gelu;
+
 /* Turns a Pad before a convolution into that convolution's explicit padding. */
 tn_ir_pass tn_fuse_padding;
 
@@ -16,6 +19,12 @@ tn_ir_pass tn_fuse_layers;
 
 /* Turns two layers into a _RunExpansion. */
 tn_ir_pass tn_fuse_expansions;
+
+/* Turns a Mul and the layer after it into a _RunGatedLayer. */
+tn_ir_pass tn_fuse_gates;
+
+/* Makes the ops of ops/nn/attention.h. */
+tn_ir_pass tn_fuse_attention;
 
 /* These two make the ops of ops/nn/fused.h. */
 tn_ir_pass tn_fuse_layer_norm;

@@ -114,6 +114,13 @@ static void a_depthwise_layer_joins_the_convolution_before_it(void **state) {
               "_PrepareLayer _PrepareLayer _RunExpansion ");
 }
 
+static void a_gate_joins_the_convolution_after_it(void **state) {
+  (void)state;
+  const tn_edge gate = unary("Sigmoid", convolution("Conv2D", x));
+  assert_plan(binary("AddV2", convolution("Conv2D", binary("Mul", x, gate)), x),
+              "_PrepareLayer _PrepareLayer _RunLayer _RunGatedLayer ");
+}
+
 static void a_dense_layer_takes_its_reshape_and_gelu(void **state) {
   (void)state;
   tn_edge y = binary("MatMul", x, weights(TN_SHAPE(2, 2)));
@@ -129,6 +136,45 @@ static void activations_are_recognized_alone(void **state) {
   const tn_edge erf = unary("Erf", binary("RealDiv", x, scalar((float)M_SQRT2)));
   const tn_edge gate = binary("Mul", scalar(0.5F), binary("Add", erf, scalar(1)));
   assert_plan(binary("Mul", gate, x), "_Activate ");
+}
+
+static void gelu_by_tanh_is_recognized(void **state) {
+  (void)state;
+  const tn_edge cubic =
+      binary("AddV2", x, binary("Mul", scalar(0.044715F), binary("Pow", x, scalar(3))));
+  const tn_edge tanh = unary("Tanh", binary("Mul", scalar(0.7978846F), cubic));
+  assert_plan(binary("Mul", binary("Mul", scalar(0.5F), x), binary("AddV2", scalar(1), tanh)),
+              "_Activate ");
+}
+
+static tn_edge einsum(const char *equation, tn_edge a, tn_edge b) {
+  return add("Einsum", (tn_edge[]){a, b}, 2, TN_ATTRS(tn_string_attr("equation", equation)));
+}
+
+static tn_edge heads_first(tn_edge a) {
+  return binary("Transpose", a, constant(TN_INT32, TN_SHAPE(4), (int32_t[]){0, 2, 1, 3}));
+}
+
+static tn_edge masked(tn_edge keeps, tn_edge a) {
+  return add("SelectV2", (tn_edge[]){keeps, a, scalar(-1e9F)}, 3, TN_NO_ATTRS);
+}
+
+static void each_spelling_of_attention_is_one_step(void **state) {
+  (void)state;
+  const tn_edge mask = constant(TN_BOOL, TN_SHAPE(2), (bool[]){true, false});
+  tn_edge y = binary("Mul", einsum("BTNH,BSNH->BNTS", x, x), scalar(2));
+  const tn_edge ones =
+      binary("Fill", unary("Shape", y), constant(TN_BOOL, &tn_scalar_shape, &(bool){true}));
+  y = unary("Softmax", masked(binary("LogicalAnd", ones, mask), y));
+  assert_plan(einsum("BNTS,BSNH->BTNH", y, x), "_Attention ");
+
+  y = masked(mask, unary("Softmax", masked(mask, einsum("aecd,abcd->acbe", x, x))));
+  assert_plan(einsum("acbe,aecd->abcd", y, x), "_Attention ");
+
+  y = add("BatchMatMul", (tn_edge[]){heads_first(x), heads_first(x)}, 2,
+          TN_ATTRS(tn_bool_attr("adj_y", true)));
+  y = unary("Softmax", binary("Add", binary("RealDiv", y, scalar(8)), x));
+  assert_plan(heads_first(binary("BatchMatMul", y, heads_first(x))), "_Attention ");
 }
 
 static void shared_weights_are_prepared_once(void **state) {
@@ -170,8 +216,11 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_residual_block_is_one_step),
       cmocka_unit_test(a_depthwise_layer_joins_the_convolution_before_it),
+      cmocka_unit_test(a_gate_joins_the_convolution_after_it),
       cmocka_unit_test(a_dense_layer_takes_its_reshape_and_gelu),
       cmocka_unit_test(activations_are_recognized_alone),
+      cmocka_unit_test(gelu_by_tanh_is_recognized),
+      cmocka_unit_test(each_spelling_of_attention_is_one_step),
       cmocka_unit_test(shared_weights_are_prepared_once),
       cmocka_unit_test(each_spelling_of_layer_norm_is_one_step),
       cmocka_unit_test(elementwise_ops_form_one_chain),

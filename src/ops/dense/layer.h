@@ -13,6 +13,9 @@
  * _RunLayerAhead(x, prepared, list, index) is _RunLayer for a MatMul whose x is that item of a
  * list.
  *
+ * _RunGatedLayer(a, prepared, b, [residual]) is _RunLayer for a Conv2D whose x is a * b, as at the
+ * end of a squeeze-and-excitation block.
+ *
  * These take the attrs of the product's op, and:
  *   product             the name of that op
  *   steps               a tn_layer_step for each operand

@@ -1,4 +1,7 @@
 /* The dynamic half of a fused layer; see layer.h. */
+#include <math.h>
+
+#include "compute/elementwise.h"
 #include "compute/winograd.h"
 #include "ops/dense/convolve.h"
 #include "ops/dense/layer.h"
@@ -43,6 +46,7 @@ typedef struct pass {
   const tn_layer_options *options;
   tn_layer *layer;
   const tn_tensor *x;
+  const tn_tensor *gate;     /* Optional: a factor of x for each image and channel. */
   const tn_tensor *shape;    /* Optional. */
   const tn_tensor *residual; /* Optional. */
 
@@ -75,7 +79,7 @@ static tn_status *reshape_result(pass *p) {
 /* Whether the result can take the residual's place, which spares the cache a third tensor. */
 static bool overwrites_residual(const pass *p, const tn_shape *shape) {
   return p->residual && p->is_complete && !p->layer->is_3_by_3 && !p->shape &&
-         p->residual != p->x && shape->rank >= p->layer->least_rank &&
+         p->residual != p->x && p->residual != p->gate && shape->rank >= p->layer->least_rank &&
          tn_shape_equal(shape, &p->residual->shape) &&
          tn_input_is_reusable(p->call, p->call->input_count - 1);
 }
@@ -178,6 +182,42 @@ static tn_status *try_winograd(pass *p, const tn_convolution *sizes, bool *is_do
   return NULL;
 }
 
+/* Multiplies each row of the packed weights, which is a channel of x, by its factor. */
+static void gate_weights(const tn_tensor *weights, const float *gate, int64_t channels,
+                         float *gated) {
+  const int64_t width = tn_panel_width(tn_cpu_isa());
+  const float *from = weights->data;
+  for (int64_t panel = 0; panel < weights->count / (channels * width); panel++) {
+    for (int64_t channel = 0; channel < channels; channel++, from += width, gated += width) {
+      const float factor = gate[channel];
+#pragma omp simd
+      for (int64_t i = 0; i < width; i++) gated[i] = from[i] * factor;
+    }
+  }
+}
+
+static tn_status *convolve_gated(pass *p, const tn_convolution *sizes) {
+  const tn_isa isa = tn_cpu_isa();
+  const float *gates = p->gate->data;
+  float *gated;
+  tn_gemm gemm;
+  TN_TRY(tn_scratch(p->call, p->layer->weights->count, sizeof *gated, &gated));
+  TN_TRY(tn_convolution_as_product(p->call, sizes, p->x, &p->product->shape, &gemm));
+  gemm.axes[0].size = 1;
+  gemm.weights = tn_panels_packed(isa, gated, sizes->inputs);
+  gemm.epilogue = p->epilogue;
+  const float *input = gemm.input;
+  for (int64_t image = 0; image < sizes->batch; image++) {
+    const int64_t first = image * gemm.axes[0].output_stride;
+    gemm.input = input + image * gemm.axes[0].input_stride;
+    gemm.output = tn_tensor_at(p->product, first);
+    if (p->epilogue.residual) gemm.epilogue.residual = (const float *)p->epilogue.residual + first;
+    gate_weights(p->layer->weights, gates + image * sizes->inputs, sizes->inputs, gated);
+    tn_gemm_run(isa, p->call->threads, &gemm);
+  }
+  return NULL;
+}
+
 static tn_status *convolve(pass *p) {
   tn_convolution sizes;
   tn_shape shape;
@@ -185,6 +225,7 @@ static tn_status *convolve(pass *p) {
                                 &sizes, &shape));
   TN_TRY(start_product(p, &shape));
   bool is_done = p->product->count == 0;
+  if (!is_done && p->gate) return convolve_gated(p, &sizes);
   if (!is_done && p->layer->is_3_by_3) TN_TRY(try_winograd(p, &sizes, &is_done));
   const tn_filter filter = {p->layer->weights->data, true};
   return is_done ? NULL : tn_convolve(p->call, &sizes, p->x, filter, p->epilogue, p->product);
@@ -257,13 +298,47 @@ static tn_status *finish_slowly(pass *p) {
   return output_activated(p->call, p->options->activation, y);
 }
 
+static tn_status *start_pass(tn_call *c, pass *p) {
+  *p = (pass){.call = c, .options = tn_state(c), .x = tn_input(c, 0)};
+  if (p->options->has_residual) p->residual = tn_input(c, c->input_count - 1);
+  return tn_input_object(c, 1, &tn_layer_class, &p->layer);
+}
+
+static tn_status *run_pass(pass *p) {
+  TN_TRY(run_product(p));
+  return p->is_complete ? tn_output_share(p->call, 0, p->result) : finish_slowly(p);
+}
+
 static tn_status *layer_run(tn_call *c) {
-  pass p = {.call = c, .options = tn_state(c), .x = tn_input(c, 0)};
-  TN_TRY(tn_input_object(c, 1, &tn_layer_class, &p.layer));
-  if (p.options->has_residual) p.residual = tn_input(c, c->input_count - 1);
+  pass p;
+  TN_TRY(start_pass(c, &p));
   if (c->input_count - p.options->has_residual > 2) p.shape = tn_input(c, 2);
-  TN_TRY(run_product(&p));
-  return p.is_complete ? tn_output_share(c, 0, p.result) : finish_slowly(&p);
+  return run_pass(&p);
+}
+
+/* Whether the gate can multiply the weights instead of x, and they are so much smaller that this
+ * pays. An infinite factor would turn a sum that has a sign into NaN. */
+static bool suits_weights(const tn_layer *layer, const tn_shape *x, const tn_tensor *gate) {
+  if (!layer->is_packed || x->rank != 4) return false;
+  const int64_t outputs = layer->bias->count;
+  return tn_shape_equal(&gate->shape, TN_SHAPE(x->dims[0], 1, 1, x->dims[3])) &&
+         tn_shape_equal(&layer->weights_shape, TN_SHAPE(1, 1, x->dims[3], outputs)) &&
+         tn_shape_product(x, 1, 3) > outputs + outputs / 2 &&
+         isfinite(tn_elementwise()->sum(gate->data, gate->count));
+}
+
+static tn_status *gated_layer_run(tn_call *c) {
+  pass p;
+  TN_TRY(start_pass(c, &p));
+  const bool is_first = tn_input(c, 0)->count < tn_input(c, 2)->count;
+  const tn_tensor *gate = tn_input(c, is_first ? 0 : 2);
+  p.x = tn_input(c, is_first ? 2 : 0);
+  if (suits_weights(p.layer, &p.x->shape, gate)) {
+    p.gate = gate;
+  } else {
+    TN_TRY(tn_apply(c, "Mul", TN_TENSORS(p.x, gate), TN_NO_ATTRS, &p.x));
+  }
+  return run_pass(&p);
 }
 
 const tn_op tn_layer_run_ops[] = {
@@ -272,6 +347,11 @@ const tn_op tn_layer_run_ops[] = {
      .state_size = sizeof(tn_layer_options),
      .prepare = layer_prepare,
      .run = layer_run},
+    {.name = "_RunGatedLayer",
+     .flags = TN_PURE,
+     .state_size = sizeof(tn_layer_options),
+     .prepare = layer_prepare,
+     .run = gated_layer_run},
     {.name = "_Activate",
      .flags = TN_PURE,
      .state_size = sizeof(tn_activation),

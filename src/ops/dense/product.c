@@ -74,6 +74,11 @@ static void pack_weights(int threads, tn_matrix weights, int64_t depth, int64_t 
     tn_gemm_pack(isa, threads, &packing);
     return;
   }
+  if (weights.row_stride == 1) {
+    tn_packing packing = {weights.data, weights.column_stride, depth, columns, NULL, packed};
+    tn_gemm_pack_transposed(isa, threads, &packing);
+    return;
+  }
   const int64_t width = tn_panel_width(isa);
   const int64_t whole = columns / width * width;
   copy_panels(threads, TN_FLOAT, weights, whole / width, depth, width, packed, width);

@@ -1,6 +1,7 @@
 #include "ops/registry.h"
 
 extern const tn_op tn_activation_ops[];
+extern const tn_op tn_attention_ops[];
 extern const tn_op tn_batch_norm_ops[];
 extern const tn_op tn_bias_ops[];
 extern const tn_op tn_depthwise_ops[];
@@ -13,7 +14,17 @@ extern const tn_op tn_softmax_ops[];
 extern const tn_op tn_top_k_ops[];
 
 const tn_op *const tn_nn_family[] = {
-    tn_activation_ops, tn_batch_norm_ops, tn_bias_ops,  tn_depthwise_ops,
-    tn_fused_nn_ops,   tn_lstm_ops,       tn_norm_ops,  tn_pool_ops,
-    tn_pool_3d_ops,    tn_softmax_ops,    tn_top_k_ops, NULL,
+    tn_activation_ops,
+    tn_attention_ops,
+    tn_batch_norm_ops,
+    tn_bias_ops,
+    tn_depthwise_ops,
+    tn_fused_nn_ops,
+    tn_lstm_ops,
+    tn_norm_ops,
+    tn_pool_ops,
+    tn_pool_3d_ops,
+    tn_softmax_ops,
+    tn_top_k_ops,
+    NULL,
 };

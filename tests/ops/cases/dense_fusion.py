@@ -67,7 +67,15 @@ def gelu_by_erf(g, x, one=1):
     return g.Mul(x, g.Mul(scalar(0.5), g.AddV2(scalar(one), erf)))
 
 
+def gelu_by_tanh(g, x, cube=lambda g, x: g.Pow(x, scalar(3)), factor=0.044715):
+    inner = g.Mul(scalar((2 / np.pi) ** 0.5), g.AddV2(x, g.Mul(scalar(factor), cube(g, x))))
+    return g.Mul(x, g.Mul(scalar(0.5), g.AddV2(scalar(1), g.Tanh(inner))))
+
+
 ACTIVATIONS = {
+    "gelu_by_tanh": gelu_by_tanh,
+    "gelu_by_tanh_of_products": lambda g, x: gelu_by_tanh(g, x, lambda g, x: g.Mul(g.Square(x), x)),
+    "not_gelu_by_tanh": lambda g, x: gelu_by_tanh(g, x, factor=0.05),
     "relu": lambda g, x: g.Relu(x),
     "relu6": lambda g, x: g.Relu6(g.Mul(x, scalar(4))),
     "leaky": lambda g, x: g.LeakyRelu(x, alpha=0.3),
@@ -343,3 +351,23 @@ def expansion_near_misses(g):
     g.run(conv(g, y, (3, 3, CHANNELS, 2), "DepthwiseConv2dNative"))
     g.run(conv(g, g.AddV2(y, channel((6, 1))), (3, 3, CHANNELS, 1), "DepthwiseConv2dNative"))
     g.run(conv(g, y, (3, 3, CHANNELS, 1), "DepthwiseConv2dNative"), y)
+
+
+@program(list(product([(2, 9, 8), (1, 3, 2), (0, 9, 8)], [1, 3], [False, True])))
+def squeeze_and_excitation(g, shape, taps, gate_comes_first):
+    x = g.input(rand((*shape, 21)))
+    gate = g.Sigmoid(conv(g, g.Mean(x, const([1, 2]), keep_dims=True), (1, 1, 21, 21)))
+    gated = g.Mul(gate, x) if gate_comes_first else g.Mul(x, gate)
+    y = g.BiasAdd(conv(g, gated, (taps, taps, 21, CHANNELS)), channel())
+    g.run(y)
+    g.run(g.Relu(g.AddV2(y, g.Neg(rand((*shape, CHANNELS))))))
+    g.run(conv(g, gated, (taps, taps, 21, 5), stride=2))
+
+
+@program([(1, 1, 1, 4), (2, 7, 7, 4), (2, 7, 1, 4), (2, 1, 1, 4)])
+def other_gates(g, *shape):
+    x = g.input(unknown(rand(shape)))
+    y = conv(g, g.Mul(rand((2, 7, 7, 4)), conv(g, x, (1, 1, 4, 4))), (1, 1, 4, 3))
+    g.run(y)
+    g.run(y, feeds={x: np.where(rand(shape) > 1, np.float32(np.inf), np.float32(1))})
+    g.run(y, feeds={x: rand((3, 1, 1, 4))}, fails=True)
