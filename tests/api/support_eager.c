@@ -1,13 +1,14 @@
 #include "support_eager.h"
 
-static TFE_Context *current;
+static TFE_Context **current; /* NULL is left in the place of one that is closed early. */
 
 static void delete_options(void *options) {
   TFE_DeleteContextOptions(options);
 }
 
-static void delete_context(void *unwanted) {
-  TFE_DeleteContext(unwanted);
+static void delete_context(void *place) {
+  TFE_DeleteContext(*(TFE_Context **)place);
+  free(place);
   current = NULL;
 }
 
@@ -24,13 +25,21 @@ TFE_ContextOptions *new_context_options(void) {
 }
 
 void open_context(const TFE_ContextOptions *options) {
-  current = keep(TFE_NewContext(options, status), delete_context);
+  current = keep(calloc(1, sizeof(TFE_Context *)), delete_context);
+  assert_non_null(current);
+  *current = TFE_NewContext(options, status);
   assert_ok();
+}
+
+void close_context(void) {
+  TFE_DeleteContext(*current);
+  *current = NULL;
+  current = NULL;
 }
 
 TFE_Context *context(void) {
   if (!current) open_context(new_context_options());
-  return current;
+  return *current;
 }
 
 TFE_TensorHandle *keep_handle(TFE_TensorHandle *handle) {

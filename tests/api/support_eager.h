@@ -14,6 +14,7 @@ TFE_ContextOptions *new_context_options(void);
 /* The test's context, which has default options unless `open_context` comes first. */
 TFE_Context *context(void);
 void open_context(const TFE_ContextOptions *options);
+void close_context(void); /* Before the handles and ops that came from it. */
 
 TFE_TensorHandle *keep_handle(TFE_TensorHandle *handle);
 TFE_TensorHandle *handle_of(const TF_Tensor *tensor);

@@ -12,14 +12,15 @@ typedef struct passes {
   int open_count;
 } passes;
 
-static tn_status *open_passes(tn_call *c, tn_element datasets, passes *p) {
+static tn_status *open_passes(tn_call *c, tn_iterator *iterator, tn_element datasets) {
+  passes *p = iterator->state;
   p->items = tn_zalloc_array((size_t)datasets.count, sizeof(tn_iterator *));
   if (!p->items) return tn_out_of_memory();
   p->count = p->open_count = datasets.count;
   for (int i = 0; i < p->count; i++) {
     tn_dataset *dataset;
     TN_TRY(tn_dataset_of(datasets.items[i], &dataset));
-    TN_TRY(tn_iterator_open(c, dataset, &p->items[i]));
+    TN_TRY(tn_iterator_open_at(c, dataset, tn_iterator_input_site(iterator, i + 1), &p->items[i]));
   }
   return NULL;
 }
@@ -50,7 +51,7 @@ static tn_status *zip_init(tn_call *c, tn_dataset *dataset) {
 }
 
 static tn_status *zip_open(tn_call *c, tn_iterator *iterator) {
-  return open_passes(c, iterator->dataset->inputs, iterator->state);
+  return open_passes(c, iterator, iterator->dataset->inputs);
 }
 
 /* Every input moves on even if one fails, so that they stay in step. */
@@ -114,7 +115,8 @@ static tn_status *concatenate_next(tn_call *c, tn_iterator *iterator, tn_element
     TN_TRY(tn_iterator_forward(c, iterator, element));
     if (!tn_element_is_empty(element)) return NULL;
     tn_iterator_close_input(iterator);
-    TN_TRY(tn_iterator_open(c, *(tn_dataset **)iterator->dataset->state, second));
+    tn_dataset *rest = *(tn_dataset **)iterator->dataset->state;
+    TN_TRY(tn_iterator_open_at(c, rest, tn_iterator_input_site(iterator, 1), second));
   }
   return *second ? tn_iterator_next(c, *second, element) : NULL;
 }
@@ -151,7 +153,7 @@ static tn_status *directed_init(tn_call *c, tn_dataset *dataset) {
 
 static tn_status *directed_open(tn_call *c, tn_iterator *iterator) {
   tn_element choices = tn_dataset_argument(iterator->dataset, "data_input_datasets");
-  return open_passes(c, choices, iterator->state);
+  return open_passes(c, iterator, choices);
 }
 
 static tn_status *directed_next(tn_call *c, tn_iterator *iterator, tn_element element) {

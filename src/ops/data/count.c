@@ -154,7 +154,8 @@ static tn_status *shard_init(tn_call *c, tn_dataset *dataset) {
 static tn_status *shard_next(tn_call *c, tn_iterator *iterator, tn_element element) {
   const shard *s = iterator->dataset->state;
   int64_t *position = iterator->state, gap = s->index - *position % s->count;
-  TN_TRY(skip_to(c, iterator, position, *position + (gap < 0 ? gap + s->count : gap)));
+  if (gap < 0) gap += s->count;
+  TN_TRY(skip_to(c, iterator, position, *position + tn_min(gap, INT64_MAX - *position)));
   TN_TRY(tn_iterator_forward(c, iterator, element));
   if (tn_element_is_empty(element)) return NULL;
   ++*position;

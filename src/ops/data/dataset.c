@@ -108,6 +108,8 @@ static tn_status *read_declaration(tn_dataset *dataset) {
 }
 
 static tn_status *build(tn_call *c, tn_dataset *dataset) {
+  static atomic_uint_least64_t last_serial;
+  dataset->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
   dataset->op = tn_object_retain(*(tn_dataset_op *const *)tn_state(c));
   dataset->attrs = dataset->op->kernel.attrs;
   TN_TRY(keep_inputs(c, dataset));

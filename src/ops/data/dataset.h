@@ -65,6 +65,7 @@ struct tn_dataset {
   tn_element inputs; /* All those of the op. */
   tn_dataset *input; /* The op's first input, if that is one dataset and not a list of them. */
   int depth;
+  uint64_t serial; /* Unique in the process, and never 0. */
 
   /* What it declares: from the attrs, or one string if they say nothing. `init` may change them. */
   int width;
@@ -80,6 +81,9 @@ struct tn_iterator {
   tn_iterator *input;  /* Over dataset->input. */
   tn_element pulled;   /* Room for one of the input's elements; emptied after each `next`. */
   bool has_ended;
+  /* Tells apart the uses of one dataset: a hash of the path to it from the pipeline's last stage.
+   * It is 0 in and below a dataset that a function gave. */
+  uint64_t site;
   void *state;
 };
 
@@ -175,6 +179,7 @@ tn_status *tn_lambda_open(tn_call *c, const tn_lambda *lambda, tn_element argume
                           tn_iterator **out);
 
 tn_status *tn_iterator_open(tn_call *c, tn_dataset *dataset, tn_iterator **out);
+tn_status *tn_iterator_open_at(tn_call *c, tn_dataset *dataset, uint64_t site, tn_iterator **out);
 void tn_iterator_close(tn_iterator *iterator); /* Accepts NULL. Stops its threads. */
 
 /* Fills an empty element, or leaves it empty: at the end, ever after, and on failure. A
@@ -184,8 +189,8 @@ tn_status *tn_iterator_next(tn_call *c, tn_iterator *iterator, tn_element elemen
 /* Whether a failure stops the whole run, rather than standing for one element. */
 bool tn_failure_is_fatal(const tn_call *c, const tn_status *failure);
 
-/* As tn_iterator_next, for a pass that tn_lambda_open began. It counts as a call, which bounds the
- * depth of a function whose dataset calls it again. */
+/* As tn_iterator_next, for a pass that tn_lambda_open began. Its stages count as calls, which
+ * bounds the stack when a function's dataset calls that function again. */
 tn_status *tn_iterator_next_nested(tn_call *c, tn_iterator *iterator, tn_element element);
 
 /* Replaces iterator->pulled with the input's next element. */
@@ -193,6 +198,9 @@ static inline tn_status *tn_iterator_pull(tn_call *c, tn_iterator *iterator) {
   tn_element_clear(c->run->recycler, iterator->pulled);
   return tn_iterator_next(c, iterator->input, iterator->pulled);
 }
+
+/* The site of the iterator's pass over its `index`th input. */
+uint64_t tn_iterator_input_site(const tn_iterator *iterator, int index);
 
 /* Stops iterator->input early, and makes it NULL. */
 void tn_iterator_close_input(tn_iterator *iterator);

@@ -31,10 +31,17 @@ static tn_status *interleave_init(tn_call *c, tn_dataset *dataset) {
   return tn_dataset_positive(dataset, "block_length", &plan->block_length);
 }
 
+/* Once the input has ended, each round drops the places that stay empty. */
 static void pass_turn(const interleave *plan, cycle *ring, bool input_has_ended) {
   size_t length = input_has_ended ? ring->place_count : (size_t)plan->cycle_length;
-  ring->turn = ring->turn + 1 < length ? ring->turn + 1 : 0;
   ring->given = 0;
+  if (++ring->turn < length) return;
+  ring->turn = 0;
+  if (!input_has_ended) return;
+  ring->place_count = 0;
+  for (size_t i = 0; i < length; i++) {
+    if (ring->places[i]) ring->places[ring->place_count++] = ring->places[i];
+  }
 }
 
 /* Fills the place whose turn it is from the input's next element, if there is one. */

@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "base/map.h"
 #include "ops/data/dataset.h"
 
 static tn_status *check_host(const tn_call *c, const tn_dataset *dataset) {
@@ -21,10 +22,15 @@ static tn_status *begin(tn_call *c, tn_iterator *iterator) {
 }
 
 tn_status *tn_iterator_open(tn_call *c, tn_dataset *dataset, tn_iterator **out) {
+  return tn_iterator_open_at(c, dataset, dataset->serial, out);
+}
+
+tn_status *tn_iterator_open_at(tn_call *c, tn_dataset *dataset, uint64_t site, tn_iterator **out) {
   *out = NULL;
   tn_iterator *iterator = tn_zalloc(sizeof *iterator);
   if (!iterator) return tn_out_of_memory();
   iterator->dataset = tn_object_retain(dataset);
+  iterator->site = site;
   tn_status *err = begin(c, iterator);
   if (err) {
     tn_iterator_close(iterator);
@@ -73,10 +79,16 @@ bool tn_failure_is_fatal(const tn_call *c, const tn_status *failure) {
 }
 
 tn_status *tn_iterator_next_nested(tn_call *c, tn_iterator *iterator, tn_element element) {
-  c->run->call_depth++;
+  int depth = iterator->dataset->depth;
+  c->run->call_depth += depth + 1;
   tn_status *err = tn_iterator_next(c, iterator, element);
-  c->run->call_depth--;
+  c->run->call_depth -= depth + 1;
   return err;
+}
+
+uint64_t tn_iterator_input_site(const tn_iterator *iterator, int index) {
+  uint64_t path[2] = {iterator->site, (uint64_t)index};
+  return iterator->site ? tn_hash((tn_str){(const char *)path, sizeof path}) : 0;
 }
 
 void tn_iterator_close_input(tn_iterator *iterator) {
@@ -86,7 +98,8 @@ void tn_iterator_close_input(tn_iterator *iterator) {
 
 tn_status *tn_iterator_restart_input(tn_call *c, tn_iterator *iterator) {
   tn_iterator_close(iterator->input);
-  return tn_iterator_open(c, iterator->dataset->input, &iterator->input);
+  return tn_iterator_open_at(c, iterator->dataset->input, tn_iterator_input_site(iterator, 0),
+                             &iterator->input);
 }
 
 tn_status *tn_iterator_forward(tn_call *c, tn_iterator *iterator, tn_element element) {

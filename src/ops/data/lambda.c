@@ -60,7 +60,7 @@ tn_status *tn_lambda_open(tn_call *c, const tn_lambda *lambda, tn_element argume
   *out = NULL;
   TN_TRY(tn_lambda_consume(c, lambda, arguments, (tn_element){&result, 1}));
   tn_status *err = tn_dataset_of(result, &dataset);
-  if (!err) err = tn_iterator_open(c, dataset, out);
+  if (!err) err = tn_iterator_open_at(c, dataset, 0, out);
   tn_tensor_recycle(c->run->recycler, result);
   return err;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "ops/data/backlog.h"
 #include "ops/random/philox.h"
 
@@ -29,11 +30,28 @@ typedef struct seeder {
   tn_object object;
   bool is_dummy; /* Stands for no generator. */
   bool reseeds;
+  /* TensorFlow copies a shuffle for each use in a pipeline, and the copies share a generator only
+   * if the op takes one. Otherwise, they all give the same orders for a seed. */
+  bool counts_by_site;
   tn_philox seeds;
-  atomic_uint_least64_t passes;
+
+  pthread_mutex_t lock;
+  tn_map tallies; /* By site. */
+  tn_arena arena;
 } seeder;
 
-static const tn_class seeder_class = {"seed generator", sizeof(seeder), NULL, NULL};
+typedef struct tally {
+  uint64_t site;
+  uint64_t passes;
+} tally;
+
+static void destroy_seeder(tn_object *object) {
+  seeder *generator = (seeder *)object;
+  tn_map_free(&generator->tallies);
+  tn_arena_free(&generator->arena);
+}
+
+static const tn_class seeder_class = {"seed generator", sizeof(seeder), destroy_seeder, NULL};
 
 static tn_status *seeder_new(const int64_t given[2], bool reseeds, seeder **out) {
   uint64_t seeds[2] = {(uint64_t)given[0], (uint64_t)given[1]};
@@ -44,20 +62,35 @@ static tn_status *seeder_new(const int64_t given[2], bool reseeds, seeder **out)
   if (!*out) return tn_out_of_memory();
   (*out)->reseeds = reseeds;
   (*out)->seeds = (tn_philox){seeds[0], {0, seeds[1]}};
+  pthread_mutex_init(&(*out)->lock, NULL);
   return NULL;
 }
 
-static word_stream stream_for_pass(seeder *generator) {
-  tn_philox source = generator->seeds;
-  if (generator->reseeds) {
-    uint64_t first_word = 2 * atomic_fetch_add(&generator->passes, 1);
-    uint32_t block[WORDS_PER_BLOCK];
-    source.counter[0] = first_word / WORDS_PER_BLOCK;
-    tn_philox_block(source, block);
-    const uint32_t *seeds = block + first_word % WORDS_PER_BLOCK;
-    source = (tn_philox){seeds[0], {0, seeds[1]}};
+static tn_status *count_pass(seeder *generator, uint64_t site, uint64_t *earlier_passes) {
+  tally *t = tn_map_get(&generator->tallies, (tn_str){(const char *)&site, sizeof site});
+  if (!t) {
+    t = tn_arena_copy(&generator->arena, &(tally){site, 0}, 1, sizeof *t);
+    if (!t) return tn_out_of_memory();
+    TN_TRY(tn_map_put(&generator->tallies, (tn_str){(const char *)&t->site, sizeof site}, t));
   }
-  return (word_stream){.source = source};
+  *earlier_passes = t->passes++;
+  return NULL;
+}
+
+static tn_status *start_stream(seeder *generator, uint64_t site, word_stream *words) {
+  *words = (word_stream){.source = generator->seeds};
+  if (!generator->reseeds) return NULL;
+  uint64_t passes = 0;
+  pthread_mutex_lock(&generator->lock);
+  tn_status *err = count_pass(generator, generator->counts_by_site ? site : 0, &passes);
+  pthread_mutex_unlock(&generator->lock);
+
+  uint32_t block[WORDS_PER_BLOCK];
+  words->source.counter[0] = 2 * passes / WORDS_PER_BLOCK;
+  tn_philox_block(words->source, block);
+  const uint32_t *seeds = block + 2 * passes % WORDS_PER_BLOCK;
+  words->source = (tn_philox){seeds[0], {0, seeds[1]}};
+  return err;
 }
 
 static tn_status *output_seeder(tn_call *c, seeder *generator) {
@@ -108,8 +141,12 @@ static tn_status *find_seeder(const tn_call *c, const tn_dataset *dataset, bool 
   if (tn_dataset_argument(dataset, "seed_generator").count > 0) {
     TN_TRY(tn_input_object(c, c->input_count - 1, &seeder_class, &given));
   }
-  if (!given || given->is_dummy) return seeder_new(seeds, reseeds, out);
-  *out = tn_object_retain(given);
+  if (given && !given->is_dummy) {
+    *out = tn_object_retain(given);
+    return NULL;
+  }
+  TN_TRY(seeder_new(seeds, reseeds, out));
+  (*out)->counts_by_site = !given && (seeds[0] || seeds[1]);
   return NULL;
 }
 
@@ -148,8 +185,7 @@ static tn_status *shuffle_init(tn_call *c, tn_dataset *dataset) {
 static tn_status *shuffle_open(tn_call *c, tn_iterator *iterator) {
   (void)c;
   const shuffle *s = iterator->dataset->state;
-  ((shuffling *)iterator->state)->words = stream_for_pass(s->generator);
-  return NULL;
+  return start_stream(s->generator, iterator->site, &((shuffling *)iterator->state)->words);
 }
 
 /* Leaves the buffer empty only at the end of the last epoch. */
@@ -162,8 +198,8 @@ static tn_status *refill(tn_call *c, tn_iterator *iterator) {
     if (pass->buffer.count > 0) return NULL;
     if (++pass->epoch == s->epochs || (s->epochs < 0 && !pass->epoch_has_given)) return NULL;
     pass->epoch_has_given = false;
-    pass->words = stream_for_pass(s->generator);
     tn_iterator_close_input(iterator);
+    TN_TRY(shuffle_open(c, iterator));
   }
 }
 

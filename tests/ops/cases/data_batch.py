@@ -200,3 +200,47 @@ def slices_of_a_sparse_tensor(g, indices, shape, t):
 @program([([[1], [0]], 2, [2]), ([[0]], 2, [2]), ([[0, 0]], 1, [2]), ([0], 1, [2]), ([[0]], 1, [-1])])
 def sparse_tensors_that_cannot_be_sliced(g, indices, values, shape):
     refuse(g, g.SparseTensorSliceDataset(array(indices, i64), rand(values), array(shape, i64)))
+
+
+def sparse_batches(g, op, rows, t, row_shape):
+    """Each batch as indices, values and a dense shape."""
+    batched = g.node(op, rows, int64(2), int64(row_shape), **declared(variant, [3]))
+    g.run(g.DatasetCardinality(batched))
+
+    def unpack(f, packed):
+        parts = f.DeserializeSparse(packed, dtype=t)
+        return [parts[i] for i in range(3)]
+
+    element = [i64, t, i64], [[None, None], [None], [None]]
+    return g.MapDataset(batched, (), f=g.function(unpack, variant), **declared(*element)), element
+
+
+@program([("DenseToSparseBatchDataset", f32), ("ExperimentalDenseToSparseBatchDataset", string)])
+def dense_to_sparse_batches(g, op, t):
+    matrices = tuple(rand(shape, t) for shape in [(1, 2), (3, 3), (0, 1), (2, 0), (2, 1)])
+    rows = g.ListDataset(matrices, **declared(t, [None, None]))
+    batched, element = sparse_batches(g, op, rows, t, [-1, 4])
+    drain(g, batched, 3, *element)
+
+
+@program
+def dense_to_sparse_batches_that_fail(g):
+    op = "DenseToSparseBatchDataset"
+    batched, element = sparse_batches(g, op, ragged(g, 3, 1, 2, 1), i64, [2])
+    drain(g, batched, 3, *element, faults=[0])
+    batched, element = sparse_batches(g, op, ragged(g, 1), i64, [2, 2])
+    drain(g, batched, 1, *element, faults=[0])
+    pairs = slices(g, rand(2), rand(2))
+    refuse(g, g.node(op, pairs, int64(2), int64([2]), **declared(variant, [3])))
+
+
+@program(["BatchDatasetV2", "UnbatchDataset", "CacheDataset", "ShuffleDataset", "WindowDataset"])
+def a_wrong_number_of_components(g, op):
+    inputs = {
+        "BatchDatasetV2": [int64(2), flag(False)],
+        "CacheDataset": [""],
+        "ShuffleDataset": [int64(2)] * 3,
+        "WindowDataset": [int64(1)] * 3 + [flag(False)],
+    }
+    wrong = g.node(op, ragged(g, 1), *inputs.get(op, []), **declared([i64] * 3))
+    g.run(g.DatasetToSingleElement(wrong, **declared([i64] * 3)), nonsense=True)

@@ -67,7 +67,7 @@ def failures_are_not_counted(g):
     drain(g, g.SkipDataset(faulty(g, -3, 3), int64(2), **ONE), 4, faults=[1])
 
 
-@program([(7, 3, 0, 3), (7, 3, 2, 2), (2, 4, 3, 0), (3, 1, 0, 3)])
+@program([(7, 3, 0, 3), (7, 3, 2, 2), (2, 4, 3, 0), (3, 1, 0, 3), (9, 2**30, 5, 1)])
 def shards(g, length, total, index, given):
     check(g, g.ShardDataset(count(g, length), int64(total), int64(index), **ONE), given)
 
@@ -207,6 +207,15 @@ def each_pass_draws_its_seeds(g, op, n, direct):
         first = g.TakeDataset(shuffled, int64(4), **ONE)
     both = g.ConcatenateDataset(g.node(op, first, int64(n), **ONE), shuffled, **ONE)
     read(g, g.RepeatDataset(both, int64(-1), **ONE), 26)
+
+
+@program(["ShuffleDataset", "ShuffleDatasetV3"])
+def a_shuffle_that_is_used_twice(g, op):
+    generator = [g.DummySeedGenerator()] if op.endswith("V3") else []
+    shuffled = g.node(op, count(g, 9), int64(9), int64(1), int64(2), *generator, **ONE)
+    parts = [g.node(part, shuffled, int64(4), **ONE) for part in ("TakeDataset", "SkipDataset")]
+    drain(g, thrice(g, g.ConcatenateDataset(*parts, **ONE)), 27)
+    drain(g, g.ZipDataset((parts[0], parts[0]), **declared([i64, i64])), 4, [i64, i64])
 
 
 @program([True, False])
