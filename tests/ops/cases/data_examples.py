@@ -44,3 +44,32 @@ def a_bad_example_fails_its_batch_alone(g):
 @program([{"calls": 0}, {"keys": ("n", "n")}])
 def bad_options(g, options):
     refuse(g, parse_dense(g, OPS[1], slices(g, BATCHES), **options))
+
+
+@program(OPS)
+def sparse_and_ragged_features(g, op):
+    gives = ([variant, variant], [[3], []])
+    dataset = g.node(
+        op,
+        slices(g, BATCHES),
+        int64(2),
+        (),
+        sparse_keys=["f"],
+        sparse_types=[f32],
+        dense_keys=[],
+        dense_shapes=[],
+        ragged_keys=["s"],
+        ragged_value_types=[string],
+        ragged_split_types=[i32],
+        **declared(*gives),
+    )
+    iterator = new_iterator(g, *gives)
+    g.run(g.MakeIterator(dataset, iterator))
+    element = g.IteratorGetNext(iterator, **declared(*gives))
+    sparse = g.DeserializeSparse(element[0], dtype=f32)
+    ragged = g.RaggedTensorFromVariant(
+        element[1], input_ragged_rank=1, output_ragged_rank=1, Tvalues=string, Tsplits=i32
+    )
+    for _ in range(4):
+        g.run(sparse, ragged)
+    g.run(sparse, ragged, fails=True)
