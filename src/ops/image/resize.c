@@ -1,6 +1,7 @@
 /* Resizing batches of pictures, [batch, height, width, channels], and its gradients. */
 #include "base/alloc.h"
 #include "base/integer.h"
+#include "compute/isa.h"
 #include "kernel/op.h"
 #include "ops/image/taps.h"
 #include "tensor/convert.h"
@@ -13,7 +14,11 @@ enum {
   RANK,
 };
 
-enum { STRIP = 8 }; /* A loop of this fixed length is vectorised. */
+/* A pixel's channels are handled four at a time, however many there are. So a row of floats is read
+ * and written up to a quad past its end, and has that much room. */
+enum { QUAD = 4, MOST_FIXED_TAPS = 4 };
+typedef float quad
+    __attribute__((vector_size(QUAD * sizeof(float)), aligned(sizeof(float)), may_alias));
 
 typedef struct resizing {
   const tn_tensor *in;
@@ -91,10 +96,12 @@ static int64_t source_row(const resizing *job, int64_t row, int64_t tap) {
          job->rows.items[job->rows.starts[row % height] + tap].source;
 }
 
+/* `buffer` takes the row if it is not floats, or is too near the end of its tensor. */
 static const float *read_row(const resizing *job, int64_t row, float *buffer) {
   const void *data = tn_tensor_at(job->in, row * job->in_row);
-  if (job->in->dtype == TN_FLOAT) return data;
+  if (job->in->dtype == TN_FLOAT && (row + 1) * job->in_row + QUAD <= job->in->count) return data;
   tn_convert(job->in->dtype, data, TN_FLOAT, buffer, job->in_row);
+  memset(buffer + job->in_row, 0, sizeof(quad));
   return buffer;
 }
 
@@ -116,104 +123,102 @@ static void nearest_rows(void *context, int64_t begin, int64_t end, int worker) 
   }
 }
 
-static inline void blend(const float *restrict a, const float *restrict b, float share,
-                         int64_t count, float *restrict out) {
-  int64_t i = 0;
-  for (; i + STRIP <= count; i += STRIP) {
-    for (int j = 0; j < STRIP; j++) out[i + j] = a[i + j] + (b[i + j] - a[i + j]) * share;
+/* Bilinear filters have 2 taps, and bicubic ones 4. The former keep TensorFlow's formula, which
+ * returns a pixel exactly where both neighbours are equal. */
+TN_INLINE void filter_across(const resizing *job, int taps, int64_t channels, const float *in,
+                             float *out) {
+  const tn_tap *tap = job->columns.items;
+  for (const float *end = out + job->out_row; out < end; out += channels, tap += taps) {
+    for (int64_t i = 0; i < channels; i += QUAD) {
+      quad x[MOST_FIXED_TAPS];
+      TN_UNROLL
+      for (int k = 0; k < taps; k++) x[k] = *(const quad *)(in + tap[k].source * channels + i);
+      *(quad *)(out + i) = taps == 2 ? x[0] + (x[1] - x[0]) * tap[1].weight
+                                     : x[0] * tap[0].weight + x[1] * tap[1].weight +
+                                           x[2] * tap[2].weight + x[3] * tap[3].weight;
+    }
   }
-  for (; i < count; i++) out[i] = a[i] + (b[i] - a[i]) * share;
 }
 
-static inline void blend_columns(const resizing *job, const float *in, int64_t channels,
-                                 float *out) {
-  const tn_tap *taps = job->columns.items;
-  for (const float *end = out + job->out_row; out < end; out += channels, taps += 2) {
-    blend(in + taps[0].source * channels, in + taps[1].source * channels, taps[1].weight, channels,
-          out);
+TN_INLINE void filter_down(const tn_tap *tap, int taps, const float *const *rows, int64_t count,
+                           float *out) {
+  const float *a = rows[0], *b = rows[1], *c = rows[taps - 2], *d = rows[taps - 1];
+  float wa = tap[0].weight, wb = tap[1].weight, wc = tap[taps - 2].weight,
+        wd = tap[taps - 1].weight;
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) {
+    out[i] = taps == 2 ? a[i] + (b[i] - a[i]) * wb : a[i] * wa + b[i] * wb + c[i] * wc + d[i] * wd;
   }
 }
 
-/* Source rows are resized across once, and kept while they serve. The two that a row reads are
- * equal or adjacent, so each has its place by whether its number is even. */
-static void bilinear_rows(void *context, int64_t begin, int64_t end, int worker) {
-  const resizing *job = context;
-  float *kept = job->scratch + worker * job->scratch_count, *buffer = kept + 2 * job->out_row;
-  int64_t kept_rows[2] = {-1, -1};
+/* Source rows are resized across once, and kept while they serve. Those that a row reads are equal
+ * or adjacent, so each has its place by the remainder of its number. */
+TN_INLINE void filter_rows(const resizing *job, int taps, int64_t begin, int64_t end, int worker) {
+  int64_t stride = job->out_row + QUAD, kept_rows[MOST_FIXED_TAPS] = {-1, -1, -1, -1};
+  float *kept = job->scratch + worker * job->scratch_count, *buffer = kept + taps * stride;
   for (int64_t row = begin; row < end; row++) {
-    const float *pair[2];
-    for (int tap = 0; tap < 2; tap++) {
-      int64_t source = source_row(job, row, tap);
-      float *place = kept + source % 2 * job->out_row;
-      pair[tap] = place;
-      if (kept_rows[source % 2] == source) continue;
-      kept_rows[source % 2] = source;
+    const float *rows[MOST_FIXED_TAPS];
+    for (int k = 0; k < taps; k++) {
+      int64_t source = source_row(job, row, k);
+      float *place = kept + source % taps * stride;
+      rows[k] = place;
+      if (kept_rows[source % taps] == source) continue;
+      kept_rows[source % taps] = source;
       const float *in = read_row(job, source, buffer);
       if (job->channels == 3) { /* The common case, unrolled. */
-        blend_columns(job, in, 3, place);
+        filter_across(job, taps, 3, in, place);
       } else {
-        blend_columns(job, in, job->channels, place);
+        filter_across(job, taps, job->channels, in, place);
       }
     }
-    float share = job->rows.items[2 * (row % job->out->shape.dims[HEIGHT]) + 1].weight;
-    blend(pair[0], pair[1], share, job->out_row, tn_tensor_at(job->out, row * job->out_row));
+    filter_down(job->rows.items + row % job->out->shape.dims[HEIGHT] * taps, taps, rows,
+                job->out_row, tn_tensor_at(job->out, row * job->out_row));
   }
 }
 
-static inline void add_scaled(const float *restrict in, float weight, int64_t count,
-                              float *restrict sums) {
-  int64_t i = 0;
-  for (; i + STRIP <= count; i += STRIP) {
-    for (int j = 0; j < STRIP; j++) sums[i + j] += in[i + j] * weight;
-  }
-  for (; i < count; i++) sums[i] += in[i] * weight;
-}
-
-static int64_t tap_count(const tn_taps *taps, int64_t index) {
-  return taps->starts[index + 1] - taps->starts[index];
-}
-
-/* Writes `count` channels, at most a STRIP, of one pixel. */
-static inline void filter_strip(const resizing *job, const float *in, int64_t x, int count,
-                                float factor, float *out) {
-  float sums[STRIP] = {0};
-  for (int64_t i = job->columns.starts[x]; i < job->columns.starts[x + 1]; i++) {
-    tn_tap tap = job->columns.items[i];
-    for (int j = 0; j < count; j++) sums[j] += in[tap.source * job->channels + j] * tap.weight;
-  }
-  for (int j = 0; j < count; j++) out[j] = sums[j] * factor;
-}
-
-static void filter_columns(const resizing *job, const float *in, float factor, float *out) {
-  for (int64_t x = 0; x < job->out->shape.dims[WIDTH]; x++, out += job->channels) {
-    int64_t i = 0;
-    for (; i + STRIP <= job->channels; i += STRIP)
-      filter_strip(job, in + i, x, STRIP, factor, out + i);
-    for (; i < job->channels; i++) filter_strip(job, in + i, x, 1, factor, out + i);
-  }
-}
-
-/* Any filter: down, and then across. */
-static void filter_rows(const resizing *job, int64_t begin, int64_t end, int worker, float factor) {
-  float *sums = job->scratch + worker * job->scratch_count, *buffer = sums + job->in_row;
-  for (int64_t row = begin; row < end; row++) {
-    int64_t y = row % job->out->shape.dims[HEIGHT];
-    memset(sums, 0, (size_t)job->in_row * sizeof *sums);
-    for (int64_t tap = 0; tap < tap_count(&job->rows, y); tap++) {
-      float weight = job->rows.items[job->rows.starts[y] + tap].weight;
-      add_scaled(read_row(job, source_row(job, row, tap), buffer), weight, job->in_row, sums);
-    }
-    filter_columns(job, sums, factor, tn_tensor_at(job->out, row * job->out_row));
-  }
+static void bilinear_rows(void *context, int64_t begin, int64_t end, int worker) {
+  filter_rows(context, 2, begin, end, worker);
 }
 
 static void bicubic_rows(void *context, int64_t begin, int64_t end, int worker) {
-  filter_rows(context, begin, end, worker, 1);
+  filter_rows(context, MOST_FIXED_TAPS, begin, end, worker);
 }
 
+static void add_scaled(const float *in, float weight, int64_t count, float *sums) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) sums[i] += in[i] * weight;
+}
+
+static void average_across(const resizing *job, const float *in, float *out) {
+  const tn_taps *columns = &job->columns;
+  float factor = 1 / (job->rows.scale * columns->scale);
+  for (int64_t x = 0; x < job->out->shape.dims[WIDTH]; x++, out += job->channels) {
+    for (int64_t i = 0; i < job->channels; i += QUAD) {
+      quad sum = {0};
+      for (int64_t k = columns->starts[x]; k < columns->starts[x + 1]; k++) {
+        tn_tap tap = columns->items[k];
+        sum += *(const quad *)(in + tap.source * job->channels + i) * tap.weight;
+      }
+      *(quad *)(out + i) = sum * factor;
+    }
+  }
+}
+
+/* Every source row counts, so they are summed first. */
 static void area_rows(void *context, int64_t begin, int64_t end, int worker) {
   const resizing *job = context;
-  filter_rows(job, begin, end, worker, 1 / (job->rows.scale * job->columns.scale));
+  float *sums = job->scratch + worker * job->scratch_count;
+  float *buffer = sums + job->in_row + QUAD, *line = buffer + job->in_row + QUAD;
+  for (int64_t row = begin; row < end; row++) {
+    const int64_t *starts = job->rows.starts + row % job->out->shape.dims[HEIGHT];
+    memset(sums, 0, (size_t)(job->in_row + QUAD) * sizeof *sums);
+    for (int64_t k = 0; k < starts[1] - starts[0]; k++) {
+      add_scaled(read_row(job, source_row(job, row, k), buffer),
+                 job->rows.items[starts[0] + k].weight, job->in_row, sums);
+    }
+    average_across(job, sums, line);
+    memcpy(tn_tensor_at(job->out, row * job->out_row), line, (size_t)job->out_row * sizeof *line);
+  }
 }
 
 static tn_status *resize_run(tn_call *c) {
@@ -234,7 +239,9 @@ static tn_status *resize_run(tn_call *c) {
   if (job.out->count == 0) return NULL;
   TN_TRY(plan(c, false, &job));
   if (filter != TN_FILTER_NEAREST) {
-    job.scratch_count = tn_round_up(2 * (job.in_row + job.out_row), TN_ALIGNMENT / sizeof(float));
+    job.scratch_count =
+        tn_round_up(2 * (job.in_row + QUAD) + MOST_FIXED_TAPS * (job.out_row + QUAD),
+                    TN_ALIGNMENT / sizeof(float));
     TN_TRY(tn_scratch(c, c->threads * job.scratch_count, sizeof(float), &job.scratch));
   }
   tn_parallel_for(c->threads, shape.dims[BATCH] * shape.dims[HEIGHT],

@@ -9,7 +9,7 @@ for op in ("ResizeNearestNeighbor", "ResizeBilinear", "ResizeBicubic", "ResizeAr
     for mode in MODES[:2] if op == "ResizeArea" else MODES:
         for size in SIZES:
             case(op, rand((2, 7, 9, 3)), const(list(size)), **mode)
-        for channels in (1, 8, 19):
+        for channels in (1, 2, 4, 5, 8, 19):
             case(op, rand((1, 5, 4, channels)), [8, 3], **mode)
         case(op, rand((1, 1, 1, 2)), [3, 2], **mode)
         case(op, rand((2, 211, 157, 3), u8, 0, 256), [96, 224], **mode)
