@@ -246,48 +246,65 @@ static tn_status *batch_grad(tn_grad *g) {
   return tn_grad_set(g, 0, tn_emit3(g, inverse, dy, block, margins));
 }
 
-/* ExtractImagePatches. */
+/* ExtractImagePatches and ExtractVolumePatches. */
 
 typedef struct patch_window {
   tn_window window;
-  int64_t taps[4];
+  int64_t taps[TN_MAX_SPATIAL + 2];
+  int64_t tap_count;
 } patch_window;
 
-static tn_status *read_spatial(tn_attrs attrs, const char *name, int64_t *values) {
-  const tn_attr *list = tn_attr_list(attrs, name);
-  if (list->count != 4) return tn_invalid("%s needs 4 values, but has %d", name, list->count);
-  memcpy(values, list->integers, 4 * sizeof *values);
-  if (tn_min(values[1], values[2]) >= 1 && tn_max(values[1], values[2]) <= INT32_MAX) return NULL;
-  return tn_invalid("%s must be positive 32-bit numbers", name);
+static int spatial_rank_of(const char *op_name) {
+  return tn_same(op_name, "ExtractVolumePatches") ? 3 : 2;
 }
 
-static tn_status *read_patch_window(tn_attrs attrs, patch_window *patch) {
-  TN_TRY(tn_window_read(attrs, 2, &patch->window));
-  TN_TRY(read_spatial(attrs, "rates", patch->window.dilations));
-  return read_spatial(attrs, "ksizes", patch->taps);
+static tn_status *read_spatial(tn_attrs attrs, const char *name, int rank, int64_t *values) {
+  const tn_attr *list = tn_attr_list(attrs, name);
+  if (list->count != rank + 2)
+    return tn_invalid("%s needs %d values, but has %d", name, rank + 2, list->count);
+  memcpy(values, list->integers, list->count * sizeof *values);
+  for (int axis = 1; axis <= rank; axis++) {
+    if (values[axis] < 1 || values[axis] > INT32_MAX)
+      return tn_invalid("%s must be positive 32-bit numbers", name);
+  }
+  return NULL;
+}
+
+static tn_status *read_patch_window(tn_attrs attrs, int rank, patch_window *patch) {
+  TN_TRY(tn_window_read(attrs, rank, &patch->window));
+  if (rank == 2) TN_TRY(read_spatial(attrs, "rates", rank, patch->window.dilations));
+  TN_TRY(read_spatial(attrs, "ksizes", rank, patch->taps));
+  patch->tap_count = 1;
+  for (int axis = 1; axis <= rank; axis++)
+    TN_TRY(tn_dim_multiply(patch->tap_count, patch->taps[axis], &patch->tap_count));
+  return NULL;
 }
 
 static tn_status *patches_shape(tn_infer *c) {
   patch_window patch;
   tn_shape shape;
-  TN_TRY(tn_infer_ranked(c, 0, 4, &shape));
-  TN_TRY(read_patch_window(c->attrs, &patch));
-  TN_TRY(tn_dim_multiply(shape.dims[3], patch.taps[1] * patch.taps[2], &shape.dims[3]));
-  bool is_sized = shape.dims[1] != TN_UNKNOWN_DIM && shape.dims[2] != TN_UNKNOWN_DIM;
-  for (int axis = 1; axis <= 2; axis++) {
+  int rank = spatial_rank_of(c->op_name);
+  TN_TRY(tn_infer_ranked(c, 0, rank + 2, &shape));
+  TN_TRY(read_patch_window(c->attrs, rank, &patch));
+  TN_TRY(tn_dim_multiply(shape.dims[rank + 1], patch.tap_count, &shape.dims[rank + 1]));
+  bool is_sized = true;
+  for (int axis = 1; axis <= rank; axis++) is_sized &= shape.dims[axis] != TN_UNKNOWN_DIM;
+  for (int axis = 1; axis <= rank; axis++) {
     tn_sweep sweep = {.output = TN_UNKNOWN_DIM};
     if (is_sized) {
       TN_TRY(tn_window_sweep(&patch.window, axis - 1, shape.dims[axis], patch.taps[axis], &sweep));
     }
     shape.dims[axis] = sweep.output;
   }
+  /* Graphs record TensorFlow's guess of rank 4 for such volumes, and must still import. */
+  if (!is_sized && rank == 3) tn_shape_remove(&shape, 1);
   return tn_infer_set(c, 0, &shape);
 }
 
 static tn_status *patches_prepare(tn_kernel *kernel) {
   patch_window *patch = kernel->state;
   const tn_window *window = &patch->window;
-  TN_TRY(read_patch_window(kernel->attrs, patch));
+  TN_TRY(read_patch_window(kernel->attrs, spatial_rank_of(kernel->op->name), patch));
   if (tn_window_is_spatial(window, patch->taps) && tn_window_is_spatial(window, window->strides) &&
       tn_window_is_spatial(window, window->dilations)) {
     return NULL;
@@ -299,15 +316,15 @@ static tn_status *patches_prepare(tn_kernel *kernel) {
 static tn_status *patches_run(tn_call *c) {
   const patch_window *patch = tn_state(c);
   const tn_tensor *image;
-  TN_TRY(tn_input_ranked(c, 0, 4, "images", &image));
+  int rank = patch->window.spatial_rank;
+  TN_TRY(tn_input_ranked(c, 0, rank + 2, "the input", &image));
   tn_shape shape = image->shape;
-  tn_sweep sweeps[2];
-  for (int i = 0; i < 2; i++) {
+  tn_sweep sweeps[TN_MAX_SPATIAL];
+  for (int i = 0; i < rank; i++) {
     TN_TRY(tn_window_sweep(&patch->window, i, shape.dims[i + 1], patch->taps[i + 1], &sweeps[i]));
     shape.dims[i + 1] = sweeps[i].output;
   }
-  int64_t taps = patch->taps[1] * patch->taps[2];
-  TN_TRY(tn_dim_multiply(shape.dims[3], taps, &shape.dims[3]));
+  TN_TRY(tn_dim_multiply(shape.dims[rank + 1], patch->tap_count, &shape.dims[rank + 1]));
   tn_tensor *out;
   TN_TRY(tn_output(c, 0, image->dtype, &shape, &out));
   if (out->count == 0) return NULL;
@@ -317,10 +334,10 @@ static tn_status *patches_run(tn_call *c) {
   sampling whole = {.extent = image->shape};
   tn_dense_strides(&image->shape, whole.image_strides);
   tn_dense_strides(&shape, whole.samples_strides);
-  for (int64_t tap = 0; tap < taps; tap++) {
+  for (int64_t tap = 0; tap < patch->tap_count; tap++) {
     sampling s = whole;
-    s.samples_first = tap * image->shape.dims[3];
-    if (sample_tap(&s, sweeps, 2, tap)) TN_TRY(take_samples(c, &s, image, out));
+    s.samples_first = tap * image->shape.dims[rank + 1];
+    if (sample_tap(&s, sweeps, rank, tap)) TN_TRY(take_samples(c, &s, image, out));
   }
   return NULL;
 }
@@ -328,19 +345,23 @@ static tn_status *patches_run(tn_call *c) {
 /* Extracts patches from the pixels' own numbers, to learn where each part of the gradient belongs.
  * They are counted from 1 for that, so that padding ends up as -1, which the sum drops. */
 static tn_status *patches_grad(tn_grad *g) {
+  int channel_axis = spatial_rank_of(tn_grad_op_name(g)) + 1;
   tn_value one = tn_emit_int(g, 1);
   tn_value shape = tn_emit_shape(g, tn_grad_input(g, 0));
   tn_value count;
-  tn_value pixels = tn_emit_positions(g, tn_emit_prefix(g, shape, tn_emit_int(g, 3)), &count);
-  tn_value image = tn_emit2(g, "ExpandDims", tn_emit2(g, "AddV2", pixels, one), tn_emit_int(g, 3));
-  static const char *const names[] = {"ksizes", "strides", "rates", "padding"};
+  tn_value pixels =
+      tn_emit_positions(g, tn_emit_prefix(g, shape, tn_emit_int(g, channel_axis)), &count);
+  tn_value image =
+      tn_emit2(g, "ExpandDims", tn_emit2(g, "AddV2", pixels, one), tn_emit_int(g, channel_axis));
+  static const char *const names[] = {"ksizes", "strides", "padding", "rates"};
   tn_attr attrs[TN_COUNT(names)];
-  for (int i = 0; i < TN_COUNT(names); i++) attrs[i] = *tn_attr_find(tn_grad_attrs(g), names[i]);
+  int attr_count = TN_COUNT(names) - !tn_attr_find(tn_grad_attrs(g), "rates");
+  for (int i = 0; i < attr_count; i++) attrs[i] = *tn_attr_find(tn_grad_attrs(g), names[i]);
   tn_value patches =
-      tn_emit(g, "ExtractImagePatches", TN_VALUES(image), (tn_attrs){attrs, TN_COUNT(attrs)});
+      tn_emit(g, tn_grad_op_name(g), TN_VALUES(image), (tn_attrs){attrs, attr_count});
   tn_value sources = tn_emit2(g, "Sub", tn_emit_flat(g, patches), one);
   tn_value rows_shape =
-      tn_emit2(g, "Pack", tn_emit1(g, "Size", sources), tn_emit_element(g, shape, 3));
+      tn_emit2(g, "Pack", tn_emit1(g, "Size", sources), tn_emit_element(g, shape, channel_axis));
   tn_value rows = tn_emit2(g, "Reshape", tn_grad_upstream(g, 0), rows_shape);
   tn_value sums = tn_emit3(g, "UnsortedSegmentSum", rows, sources, count);
   return tn_grad_set(g, 0, tn_emit2(g, "Reshape", sums, shape));
@@ -386,6 +407,13 @@ const tn_op tn_array_blocks_ops[] = {
      .grad = batch_grad,
      .grad_keeps = KEEP_BLOCKING},
     {.name = "ExtractImagePatches",
+     .flags = TN_PURE,
+     .shape = patches_shape,
+     .state_size = sizeof(patch_window),
+     .prepare = patches_prepare,
+     .run = patches_run,
+     .grad = patches_grad},
+    {.name = "ExtractVolumePatches",
      .flags = TN_PURE,
      .shape = patches_shape,
      .state_size = sizeof(patch_window),

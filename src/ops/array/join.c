@@ -393,6 +393,40 @@ static tn_status *split_v_grad(tn_grad *g) {
   return set_joined_upstreams(g, 0, 2);
 }
 
+/* ParallelConcat: rows of shape [1, ...] that make up the shape in an attr. */
+
+static tn_status *row_shape(tn_attrs attrs, int count, tn_shape *row) {
+  *row = *tn_attr_shape(attrs, "shape");
+  if (!tn_shape_is_known(row) || row->rank == 0 || row->dims[0] != count) {
+    return tn_invalid("shape must be fully known, with a row for each of %d values, but is %s",
+                      count, tn_shape_text(row).text);
+  }
+  row->dims[0] = 1;
+  return NULL;
+}
+
+static tn_status *parallel_concat_shape(tn_infer *c) {
+  tn_shape row;
+  TN_TRY(row_shape(c->attrs, c->input_count, &row));
+  for (int i = 0; i < c->input_count; i++) TN_TRY(tn_infer_like(c, i, &row, NULL));
+  return tn_infer_set(c, 0, tn_attr_shape(c->attrs, "shape"));
+}
+
+static tn_status *parallel_concat_run(tn_call *c) {
+  tn_shape row;
+  tn_tensor *out;
+  TN_TRY(row_shape(tn_call_attrs(c), c->input_count, &row));
+  for (int i = 0; i < c->input_count; i++)
+    TN_TRY(tn_check_like(tn_input(c, i), &row, "each value"));
+  TN_TRY(tn_output(c, 0, tn_input(c, 0)->dtype, tn_attr_shape(tn_call_attrs(c), "shape"), &out));
+  for (int i = 0; i < c->input_count; i++) {
+    const tn_tensor *value = tn_input(c, i);
+    TN_TRY(tn_copy_elements(out->dtype, tn_tensor_at(out, i * value->count), value->data,
+                            value->count));
+  }
+  return NULL;
+}
+
 const tn_op tn_array_join_ops[] = {
     {.name = "Pack", .flags = TN_PURE, .shape = pack_shape, .run = pack_run, .grad = pack_grad},
     {.name = "Unpack",
@@ -428,5 +462,9 @@ const tn_op tn_array_join_ops[] = {
      .run = split_v_run,
      .grad = split_v_grad,
      .grad_keeps = TN_KEEP_INPUT(2)},
+    {.name = "ParallelConcat",
+     .flags = TN_PURE,
+     .shape = parallel_concat_shape,
+     .run = parallel_concat_run},
     {0},
 };

@@ -2,6 +2,7 @@
 #include "ops/array/slice.h"
 
 #include "ops/array/common.h"
+#include "ops/state/access.h"
 
 int64_t tn_selection_locate(const tn_selection *chosen, const tn_shape *shape, int64_t *strides) {
   int64_t first = 0, stride = 1;
@@ -388,6 +389,27 @@ static tn_status *slice_update_grad(tn_grad *g) {
   return tn_grad_set(g, 4, tn_emit_unbroadcast(g, slice, values));
 }
 
+/* StridedSliceAssign, through a ref or a handle. */
+
+static tn_status *assign_slice(tn_call *c, tn_tensor *const *targets) {
+  tn_selection chosen;
+  tn_shape sliced;
+  TN_TRY(tn_strided_slice_select(c, &targets[0]->shape, &chosen, &sliced));
+  if (selects_nothing(&chosen)) return NULL;
+  const tn_tensor *values;
+  TN_TRY(broadcast_values(c, tn_input(c, 4), &sliced, &values));
+  return assign_selection(c, targets[0], &chosen, values);
+}
+
+static tn_status *slice_assign_shape(tn_infer *c) {
+  return tn_infer_set_ref(c, tn_infer_input(c, 0));
+}
+
+static tn_status *slice_assign_run(tn_call *c) {
+  TN_TRY(tn_update_input_variables(c, 1, tn_input(c, 4)->dtype, assign_slice));
+  return tn_pass_ref_on(c);
+}
+
 enum { KEEP_TERMS = TN_KEEP_INPUT(1) | TN_KEEP_INPUT(2) | TN_KEEP_INPUT(3) };
 
 const tn_op tn_array_slice_ops[] = {
@@ -421,5 +443,17 @@ const tn_op tn_array_slice_ops[] = {
      .run = slice_update_run,
      .grad = slice_update_grad,
      .grad_keeps = KEEP_TERMS},
+    {.name = "StridedSliceAssign",
+     .flags = TN_WRITES_VARIABLE,
+     .shape = slice_assign_shape,
+     .state_size = sizeof(slice_masks),
+     .prepare = strided_slice_prepare,
+     .run = slice_assign_run},
+    {.name = "ResourceStridedSliceAssign",
+     .flags = TN_WRITES_VARIABLE,
+     .shape = slice_assign_shape,
+     .state_size = sizeof(slice_masks),
+     .prepare = strided_slice_prepare,
+     .run = slice_assign_run},
     {0},
 };

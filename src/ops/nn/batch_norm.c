@@ -5,6 +5,7 @@
 #include "compute/elementwise.h"
 #include "kernel/op.h"
 #include "ops/nn/form.h"
+#include "ops/nn/gradients.h"
 #include "tensor/arithmetic.h"
 
 enum { X, SCALE, OFFSET, MEAN, VARIANCE };                      /* The inputs. */
@@ -465,6 +466,8 @@ const tn_op tn_batch_norm_ops[] = {
      .types = TN_FLOATS,
      .flags = TN_PURE,
      .shape = global_norm_shape,
-     .run = global_norm_run},
+     .run = global_norm_run,
+     .grad = tn_global_norm_grad,
+     .grad_keeps = TN_KEEP_INPUTS},
     {0},
 };

@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "kernel/op.h"
 #include "ops/nn/form.h"
+#include "ops/nn/gradients.h"
 #include "tensor/convert.h"
 
 enum { TILE = 256 };
@@ -149,7 +150,7 @@ static tn_status *top_k_run(tn_call *c) {
 }
 
 /* Scatters the gradient into the flattened input. */
-static tn_status *top_k_grad(tn_grad *g) {
+tn_status *tn_top_k_grad(tn_grad *g) {
   tn_value shape = tn_emit_shape(g, tn_grad_input(g, 0));
   tn_value zero = tn_emit_int(g, 0);
   tn_value size = tn_emit2(g, "Prod", shape, zero);
@@ -205,13 +206,13 @@ const tn_op tn_top_k_ops[] = {
      .flags = TN_PURE,
      .shape = top_k_shape,
      .run = top_k_run,
-     .grad = top_k_grad,
+     .grad = tn_top_k_grad,
      .grad_keeps = TN_KEEP_OUTPUT(1)},
     {.name = "TopKV2",
      .flags = TN_PURE,
      .shape = top_k_shape,
      .run = top_k_run,
-     .grad = top_k_grad,
+     .grad = tn_top_k_grad,
      .grad_keeps = TN_KEEP_OUTPUT(1)},
     {.name = "InTopK",
      .flags = TN_PURE | TN_NO_GRADIENT,

@@ -1,0 +1,341 @@
+/* Rounding floats to the values that quantization would leave, as training for it does. Gradients
+ * pass straight through the rounding. The arithmetic follows TensorFlow's step for step. */
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "ops/array/quantize.h"
+
+/* Where the gradient of each element goes: to it, or to the end of the range that it is beyond. */
+
+typedef struct interval {
+  double least, most;
+} interval;
+
+/* Inputs 0 and 1 are the gradients and the values. Outputs 1 and 2, if any, are like input 2. */
+static tn_status *route_gradients(tn_call *c, tn_channels channels, const interval *ranges,
+                                  bool feeds_ends) {
+  const tn_tensor *dy, *x;
+  TN_TRY(tn_check_like(tn_input(c, 0), &tn_input(c, 1)->shape, "gradients"));
+  TN_TRY(tn_converted(c, tn_input(c, 0), TN_DOUBLE, &dy));
+  TN_TRY(tn_converted(c, tn_input(c, 1), TN_DOUBLE, &x));
+  tn_tensor *results[3];
+  for (int i = 0; i < c->output_count; i++) {
+    TN_TRY(tn_temporary(c, TN_DOUBLE, &tn_input(c, i + 1)->shape, &results[i]));
+    if (i > 0) tn_clear_elements(TN_DOUBLE, results[i]->data, results[i]->count);
+  }
+  const double *gradients = dy->data, *values = x->data;
+  double *dx = results[0]->data;
+  for (int64_t at = 0, channel = 0; at < x->count;
+       channel = channel + 1 < channels.count ? channel + 1 : 0) {
+    double below = 0, above = 0;
+    interval range = ranges[channel];
+    for (int64_t end = at + channels.inner; at < end; at++) {
+      dx[at] = gradients[at] * (values[at] >= range.least && values[at] <= range.most);
+      below += gradients[at] * (values[at] < range.least);
+      above += gradients[at] * (values[at] > range.most);
+    }
+    if (!feeds_ends) continue;
+    ((double *)results[1]->data)[channel] += below;
+    ((double *)results[2]->data)[channel] += above;
+  }
+  for (int i = 0; i < c->output_count; i++) {
+    const tn_tensor *result;
+    TN_TRY(tn_converted(c, results[i], tn_input(c, 0)->dtype, &result));
+    TN_TRY(tn_output_share(c, i, result));
+  }
+  return NULL;
+}
+
+static tn_status *route_shape(tn_infer *c) {
+  tn_shape shape;
+  TN_TRY(tn_infer_like(c, 0, tn_infer_input(c, 1), &shape));
+  TN_TRY(tn_infer_set(c, 0, &shape));
+  if (c->output_count == 1) return NULL;
+  bool per_channel = strstr(c->op_name, "PerChannel") ||
+                     (tn_attr_find(c->attrs, "axis") && tn_attr_int(c->attrs, "axis") != -1);
+  tn_shape ranges = per_channel ? *TN_SHAPE(TN_UNKNOWN_DIM) : tn_scalar_shape;
+  if (strstr(c->op_name, "PerChannel") && shape.rank > 0)
+    ranges.dims[0] = shape.dims[shape.rank - 1];
+  for (int i = 2; i <= 3; i++) TN_TRY(tn_shape_merge(&ranges, tn_infer_input(c, i)));
+  TN_TRY(tn_infer_set(c, 1, &ranges));
+  return tn_infer_set(c, 2, &ranges);
+}
+
+/* Applies a gradient op to the upstream gradient and the forward inputs. */
+static tn_status *emit_routing(tn_grad *g, const char *op_name) {
+  tn_value inputs[4] = {tn_grad_upstream(g, 0)};
+  int count = tn_grad_input_count(g);
+  for (int i = 0; i < count; i++) inputs[i + 1] = tn_grad_input(g, i);
+  tn_value first = tn_emit(g, op_name, (tn_values){inputs, count + 1}, tn_grad_attrs(g));
+  for (int i = 0; i < count; i++) TN_TRY(tn_grad_set(g, i, tn_emitted_output(g, first, i)));
+  return NULL;
+}
+
+/* FakeQuantWithMinMax*: the range is moved so that zero is one of its steps. */
+
+typedef enum range_source { FROM_ATTRS, FROM_SCALARS, FROM_VECTORS } range_source;
+
+typedef struct grid {
+  float least, most;
+  float step, inverse_step;
+  float zero; /* Steps from the least value to zero. */
+} grid;
+
+static grid nudged_grid(float least, float most, float first, float last) {
+  grid g = {.step = (most - least) / (last - first),
+            .inverse_step = (last - first) / (most - least)};
+  float zero = roundf((float)tn_clamp(first - least / g.step, first, last));
+  g.least = (first - zero) * g.step;
+  g.most = (last - zero) * g.step;
+  g.zero = floorf(-g.least * g.inverse_step + 0.5F);
+  return g;
+}
+
+static void snap_to_grid(double *values, int64_t count, const void *settings, int64_t step) {
+  const grid *g = settings;
+  for (int64_t i = 0; i < count; i++, g += step) {
+    float steps = ((float)tn_clamp(values[i], g->least, g->most) - g->least) * g->inverse_step;
+    values[i] = g->step == 0 ? 0 : (float)tn_round_down(steps - g->zero + 0.5F) * g->step;
+  }
+}
+
+/* The values are input `index`, and any ranges follow it. A range of two zeros is not yet learnt:
+ * its grid has a step of zero, and no ends. */
+static tn_status *read_grids(tn_call *c, int index, tn_channels *channels, grid **grids) {
+  tn_attrs attrs = tn_call_attrs(c);
+  range_source source = *(const range_source *)tn_variant(c);
+  const tn_tensor *x = tn_input(c, index);
+  int64_t bits = tn_attr_int(attrs, "num_bits");
+  if (bits < 2 || bits > 16)
+    return tn_invalid("num_bits must be from 2 to 16, but is %" PRId64, bits);
+  *channels = (tn_channels){1, x->count};
+  if (source == FROM_VECTORS) {
+    if (x->shape.rank == 0)
+      return tn_invalid("inputs must have an axis of channels, but is a scalar");
+    *channels = (tn_channels){x->shape.dims[x->shape.rank - 1], 1};
+  }
+  for (int i = index + 1; i < c->input_count; i++) {
+    TN_TRY(tn_check_like(tn_input(c, i),
+                         source == FROM_VECTORS ? TN_SHAPE(channels->count) : &tn_scalar_shape,
+                         "each of min and max"));
+  }
+  TN_TRY(tn_scratch(c, channels->count, sizeof **grids, grids));
+  float first = tn_attr_bool(attrs, "narrow_range"), last = (float)((1 << bits) - 1);
+  if (source == FROM_ATTRS) {
+    float least = tn_attr_float(attrs, "min"), most = tn_attr_float(attrs, "max");
+    **grids = nudged_grid(least, most, first, last);
+    return least < most ? NULL : tn_invalid("min must be less than max");
+  }
+  const float *least = tn_input(c, index + 1)->data, *most = tn_input(c, index + 2)->data;
+  for (int64_t i = 0; i < channels->count; i++) {
+    (*grids)[i] = least[i] == 0 && most[i] == 0 ? (grid){.least = -INFINITY, .most = INFINITY}
+                                                : nudged_grid(least[i], most[i], first, last);
+  }
+  return NULL;
+}
+
+static tn_status *fake_shape(tn_infer *c) {
+  const tn_shape *x = tn_infer_input(c, 0);
+  tn_shape ranges = tn_scalar_shape;
+  if (strstr(c->op_name, "PerChannel")) {
+    TN_TRY(tn_infer_check_rank(c, 0, 1, TN_MAX_RANK));
+    ranges = *TN_SHAPE(x->rank > 0 ? x->dims[x->rank - 1] : TN_UNKNOWN_DIM);
+  }
+  for (int i = 1; i < c->input_count; i++) TN_TRY(tn_shape_merge(&ranges, tn_infer_input(c, i)));
+  return tn_infer_unchanged(c);
+}
+
+static tn_status *fake_run(tn_call *c) {
+  tn_channel_map map = {.loop = snap_to_grid, .settings_size = sizeof(grid)};
+  grid *grids;
+  TN_TRY(read_grids(c, 0, &map.channels, &grids));
+  map.settings = grids;
+  return tn_channels_map(c, &map, TN_FLOAT);
+}
+
+static tn_status *fake_backprop_run(tn_call *c) {
+  tn_channels channels;
+  grid *grids;
+  interval *ranges;
+  TN_TRY(read_grids(c, 1, &channels, &grids));
+  TN_TRY(tn_scratch(c, channels.count, sizeof *ranges, &ranges));
+  for (int64_t i = 0; i < channels.count; i++)
+    ranges[i] = (interval){grids[i].least, grids[i].most};
+  return route_gradients(c, channels, ranges, c->output_count > 1);
+}
+
+static tn_status *fake_grad(tn_grad *g) {
+  char op_name[64];
+  snprintf(op_name, sizeof op_name, "%sGradient", tn_grad_op_name(g));
+  return emit_routing(g, op_name);
+}
+
+/* QuantizeAndDequantize*: the steps are symmetric about zero, and the range shrinks to fit them. */
+
+typedef struct scaling {
+  interval range;
+  double scale, inverse;
+  bool in_floats;
+  bool to_even;
+} scaling;
+
+/* A product or quotient of two floats, made in doubles and rounded, is what floats would give. */
+static inline double narrowed(const scaling *s, double x) {
+  return s->in_floats ? (float)x : x;
+}
+
+static void snap_to_scale(double *values, int64_t count, const void *settings, int64_t step) {
+  const scaling *s = settings;
+  for (int64_t i = 0; i < count; i++, s += step) {
+    double x = narrowed(s, tn_clamp(values[i], s->range.least, s->range.most) * s->scale);
+    values[i] = (s->to_even ? tn_round_even(x) : tn_round_down(narrowed(s, x + 0.5))) * s->inverse;
+  }
+}
+
+/* `steps` are the least and the greatest integer. */
+static void fit_scale(interval steps, scaling *s) {
+  double largest = s->in_floats ? FLT_MAX : DBL_MAX;
+  double first = narrowed(s, steps.least), last = narrowed(s, steps.most);
+  double from_below = first * s->range.least > 0 ? narrowed(s, first / s->range.least) : largest;
+  double from_above = last * s->range.most > 0 ? narrowed(s, last / s->range.most) : largest;
+  if (from_below < from_above) {
+    s->scale = from_below;
+    s->inverse = narrowed(s, s->range.least / first);
+    s->range.most = narrowed(s, last * s->inverse);
+  } else {
+    s->scale = from_above;
+    s->inverse = narrowed(s, s->range.most / last);
+    s->range.least = narrowed(s, first * s->inverse);
+  }
+}
+
+static tn_status *read_steps(const tn_call *c, interval *steps) {
+  tn_attrs attrs = tn_call_attrs(c);
+  bool is_signed = tn_attr_bool(attrs, "signed_input");
+  int64_t bits = tn_attr_int(attrs, "num_bits");
+  if (c->input_count > 3) TN_TRY(tn_input_int(c, 3, "num_bits", &bits));
+  if (bits < 1 || bits > 62 - is_signed) {
+    return tn_invalid("num_bits must be from 1 to %d, but is %" PRId64, 62 - is_signed, bits);
+  }
+  double count = ldexp(1, (int)bits - is_signed);
+  *steps = (interval){is_signed ? tn_attr_bool(attrs, "narrow_range") - count : 0, count - 1};
+  return NULL;
+}
+
+static tn_status *read_given_ranges(tn_call *c, int index, tn_channels channels,
+                                    interval **ranges) {
+  tn_attrs attrs = tn_call_attrs(c);
+  TN_TRY(tn_scratch(c, channels.count, sizeof **ranges, ranges));
+  if (c->input_count == 1) {
+    **ranges = (interval){tn_attr_float(attrs, "input_min"), tn_attr_float(attrs, "input_max")};
+    return NULL;
+  }
+  TN_TRY(tn_channels_check_ranges(c, index, channels));
+  for (int64_t i = 0; i < channels.count; i++) {
+    (*ranges)[i] = (interval){tn_tensor_real(tn_input(c, index), i),
+                              tn_tensor_real(tn_input(c, index + 1), i)};
+  }
+  return NULL;
+}
+
+static tn_status *measure_ranges(tn_call *c, tn_channels channels, interval **ranges) {
+  const tn_tensor *x = tn_input(c, 0), *least, *most;
+  tn_tensor *folded, *axes;
+  int64_t outer = x->count > 0 ? x->count / channels.count / channels.inner : 0;
+  TN_TRY(tn_temporary_view(c, x, TN_SHAPE(outer, channels.count, channels.inner), &folded));
+  TN_TRY(tn_temporary(c, TN_INT32, TN_SHAPE(2), &axes));
+  for (int i = 0; i < 2; i++) tn_tensor_set_int(axes, i, 2 * i);
+  TN_TRY(tn_apply(c, "Min", TN_TENSORS(folded, axes), TN_NO_ATTRS, &least));
+  TN_TRY(tn_apply(c, "Max", TN_TENSORS(folded, axes), TN_NO_ATTRS, &most));
+  TN_TRY(tn_scratch(c, channels.count, sizeof **ranges, ranges));
+  for (int64_t i = 0; i < channels.count; i++)
+    (*ranges)[i] = (interval){tn_tensor_real(least, i), tn_tensor_real(most, i)};
+  return NULL;
+}
+
+static tn_status *rescale_shape(tn_infer *c) {
+  if (c->input_count > 3) TN_TRY(tn_infer_check_rank(c, 3, 0, 0));
+  return c->input_count > 1 ? tn_channels_shape(c) : tn_infer_unchanged(c);
+}
+
+static tn_status *rescale_run(tn_call *c) {
+  tn_attrs attrs = tn_call_attrs(c);
+  tn_dtype dtype = tn_input(c, 0)->dtype;
+  bool is_given = tn_attr_bool(attrs, "range_given");
+  tn_channel_map map = {.loop = snap_to_scale, .settings_size = sizeof(scaling)};
+  interval steps, *ranges;
+  scaling *scalings;
+  TN_TRY(read_steps(c, &steps));
+  TN_TRY(tn_channels_read(c, &map.channels));
+  TN_TRY(is_given ? read_given_ranges(c, 1, map.channels, &ranges)
+                  : measure_ranges(c, map.channels, &ranges));
+  TN_TRY(tn_scratch(c, map.channels.count, sizeof *scalings, &scalings));
+  for (int64_t i = 0; i < map.channels.count; i++) {
+    if (is_given && !(ranges[i].least <= ranges[i].most))
+      return tn_invalid("input_min must not exceed input_max");
+    scalings[i] = (scaling){.range = ranges[i],
+                            .in_floats = dtype != TN_DOUBLE,
+                            .to_even = !tn_str_is(tn_attr_string(attrs, "round_mode"), "HALF_UP")};
+    fit_scale(steps, &scalings[i]);
+    if (!is_given) scalings[i].range = (interval){-INFINITY, INFINITY};
+  }
+  map.settings = scalings;
+  return tn_channels_map(c, &map, dtype);
+}
+
+static tn_status *rescale_backprop_run(tn_call *c) {
+  tn_channels channels;
+  interval *ranges;
+  TN_TRY(tn_channels_read(c, &channels));
+  TN_TRY(read_given_ranges(c, 2, channels, &ranges));
+  return route_gradients(c, channels, ranges, false);
+}
+
+static tn_status *rescale_grad(tn_grad *g) {
+  return tn_grad_set(g, 0, tn_grad_upstream(g, 0));
+}
+
+static tn_status *masked_grad(tn_grad *g) {
+  return emit_routing(g, "QuantizeAndDequantizeV4Grad");
+}
+
+/* The mask is linear in the gradient that it is given. */
+static tn_status *mask_grad(tn_grad *g) {
+  tn_values inputs = TN_VALUES(tn_grad_upstream(g, 0), tn_grad_input(g, 1), tn_grad_input(g, 2),
+                               tn_grad_input(g, 3));
+  return tn_grad_set(g, 0, tn_emit(g, "QuantizeAndDequantizeV4Grad", inputs, tn_grad_attrs(g)));
+}
+
+#define FAKE_OPS(op_name, source)                                                           \
+  {.name = op_name,                                                                         \
+   .flags = TN_PURE,                                                                        \
+   .variant = &(const range_source){source},                                                \
+   .shape = fake_shape,                                                                     \
+   .run = fake_run,                                                                         \
+   .grad = fake_grad,                                                                       \
+   .grad_keeps = TN_KEEP_INPUTS},                                                           \
+  {                                                                                         \
+    .name = op_name "Gradient", .flags = TN_PURE, .variant = &(const range_source){source}, \
+    .shape = route_shape, .run = fake_backprop_run                                          \
+  }
+
+#define RESCALE_OP(op_name, ...) \
+  { .name = (op_name), .flags = TN_PURE, .shape = rescale_shape, .run = rescale_run, __VA_ARGS__ }
+
+const tn_op tn_array_fake_quantize_ops[] = {
+    FAKE_OPS("FakeQuantWithMinMaxArgs", FROM_ATTRS),
+    FAKE_OPS("FakeQuantWithMinMaxVars", FROM_SCALARS),
+    FAKE_OPS("FakeQuantWithMinMaxVarsPerChannel", FROM_VECTORS),
+    RESCALE_OP("QuantizeAndDequantize", .grad = rescale_grad),
+    RESCALE_OP("QuantizeAndDequantizeV2", .grad = rescale_grad),
+    RESCALE_OP("QuantizeAndDequantizeV3", .grad = rescale_grad),
+    RESCALE_OP("QuantizeAndDequantizeV4", .grad = masked_grad, .grad_keeps = TN_KEEP_INPUTS),
+    {.name = "QuantizeAndDequantizeV4Grad",
+     .flags = TN_PURE,
+     .shape = route_shape,
+     .run = rescale_backprop_run,
+     .grad = mask_grad,
+     .grad_keeps = TN_KEEP_INPUTS},
+    {0},
+};
