@@ -16,6 +16,14 @@ void *tn_object_retain(void *object) {
   return object;
 }
 
+bool tn_object_try_retain(tn_object *object) {
+  int count = atomic_load(&object->references);
+  while (count > 0 && !atomic_compare_exchange_weak(&object->references, &count, count + 1)) {
+    continue;
+  }
+  return count > 0;
+}
+
 void tn_object_release(void *object) {
   tn_object *header = object;
   if (!header || atomic_fetch_sub_explicit(&header->references, 1, memory_order_acq_rel) > 1)

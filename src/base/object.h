@@ -29,6 +29,10 @@ void *tn_object_new(const tn_class *type);
 void *tn_object_retain(void *object);
 void tn_object_release(void *object);
 
+/* For a table that does not own its objects, and that they leave when they are destroyed: retains
+ * one unless that has begun. */
+bool tn_object_try_retain(tn_object *object);
+
 static inline bool tn_object_is_unique(const tn_object *object) {
   return atomic_load_explicit(&object->references, memory_order_acquire) == 1;
 }

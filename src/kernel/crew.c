@@ -64,7 +64,8 @@ void tn_crew_init(tn_crew *crew, const tn_kernel *kernel) {
 static void *run_member(void *argument) {
   tn_crew *crew = argument;
   tn_recycler recycler = {0};
-  tn_run run = {.recycler = &recycler, .cancelled = &crew->is_stopping};
+  tn_run run = {
+      .recycler = &recycler, .cancelled = &crew->is_stopping, .call_depth = crew->call_depth};
   tn_call call = {.kernel = crew->kernel, .threads = crew->kernel_threads, .run = &run};
   for (bool goes_on = true; goes_on && !atomic_load(&crew->is_stopping);) {
     goes_on = crew->task(&call, crew->context);
@@ -104,6 +105,7 @@ tn_status *tn_crew_start(const tn_call *c, tn_crew *crew, int count, tn_crew_tas
   if (!crew->threads) return tn_out_of_memory();
   crew->task = task;
   crew->context = context;
+  crew->call_depth = c->run->call_depth;
   crew->kernel_threads = count < c->threads ? c->threads / count : 1;
   lock_roster(crew->roster);
   tn_status *err = start_members(crew, count);

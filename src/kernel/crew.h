@@ -30,6 +30,7 @@ typedef struct tn_crew {
   pthread_t *threads;
   int thread_count;
   int kernel_threads;
+  int call_depth;
   pid_t process;
 } tn_crew;
 

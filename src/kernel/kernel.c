@@ -7,6 +7,12 @@ bool tn_op_serves(const tn_op *op, tn_attrs attrs) {
   return dtype == TN_NO_DTYPE || tn_dtype_in(dtype, op->types);
 }
 
+tn_resource_key tn_kernel_resource_key(const tn_kernel *kernel, const tn_class *type) {
+  tn_str name = tn_attr_string(kernel->attrs, "shared_name");
+  return (tn_resource_key){type, tn_attr_string(kernel->attrs, "container"),
+                           name.size ? name : tn_str_of(kernel->name)};
+}
+
 tn_status *tn_kernel_prepare(tn_kernel *kernel) {
   const tn_op *op = kernel->op;
   if (!tn_op_serves(op, kernel->attrs)) {

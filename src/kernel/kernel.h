@@ -33,6 +33,8 @@ struct tn_host {
    * its outputs, whose dtypes are `dtypes`, that gives the gradients of those inputs. */
   tn_status *(*find_gradient)(tn_host *host, const tn_func_ref *function, const tn_attr *dtypes,
                               int input_count, tn_callee **callee);
+  /* The definition of a function, which the caller releases; NULL if there is none. */
+  struct tn_function *(*find_definition)(tn_host *host, tn_str name);
   /* Gives the caller the results, which may take the places of arguments that it gave away. */
   tn_status *(*call_function)(tn_call *c, tn_callee *callee, tn_arguments arguments,
                               tn_tensor **results, int result_count);
@@ -49,6 +51,10 @@ typedef struct tn_kernel {
 
 /* Whether the op has a kernel for the dtype in attr T. */
 bool tn_op_serves(const tn_op *op, tn_attrs attrs);
+
+/* The key that the kernel's `container` and `shared_name` give; without the latter, its own name.
+ */
+tn_resource_key tn_kernel_resource_key(const tn_kernel *kernel, const tn_class *type);
 
 /* Prepares a kernel whose other fields are set. Release it whether or not this succeeds. */
 tn_status *tn_kernel_prepare(tn_kernel *kernel);

@@ -19,6 +19,12 @@ enum tn_op_flags {
   TN_TAKES_STORED = 1 << 3,
   /* No gradient flows through it, and that is no error. */
   TN_NO_GRADIENT = 1 << 4,
+  /* May wait for what another step does to its first input, so it is scheduled as late as possible.
+   */
+  TN_BLOCKS = 1 << 8,
+  /* May end such a wait on its first input, so it is scheduled early, and so is all that leads to
+     it. */
+  TN_UNBLOCKS = 1 << 9,
 };
 
 /* For `grad_keeps`. The 16th input or output stands for all later ones too. */
@@ -45,6 +51,11 @@ struct tn_op {
   /* Sets every output. Threads run one kernel at once, so it does not change the state. The caller
    * adds the node's name to a failure, and frees the outputs that were set. */
   tn_status *(*run)(tn_call *c);
+
+  /* Optional: two ops that a plan runs instead, with the same attrs, so that other steps can come
+   * between. The first takes the inputs and gives a variant, which the second turns into the
+   * outputs. */
+  const tn_op *halves;
 
   tn_status *(*grad)(tn_grad *g);
   unsigned grad_keeps; /* The values that `grad` reads; tapes keep only the others' shapes. */

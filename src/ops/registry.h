@@ -17,6 +17,7 @@ extern const tn_op *const tn_math_family[];
 extern const tn_op *const tn_nn_family[];
 extern const tn_op *const tn_parsing_family[];
 extern const tn_op *const tn_ragged_family[];
+extern const tn_op *const tn_queue_family[];
 extern const tn_op *const tn_random_family[];
 extern const tn_op *const tn_signal_family[];
 extern const tn_op *const tn_sparse_family[];

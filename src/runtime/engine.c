@@ -110,6 +110,14 @@ static tn_status *find_gradient(tn_host *host, const tn_func_ref *called, const 
   return err;
 }
 
+static tn_function *find_definition(tn_host *host, tn_str name) {
+  tn_engine *engine = (tn_engine *)host;
+  pthread_mutex_lock(&engine->graph->lock);
+  tn_function *function = tn_object_retain(tn_library_find(&engine->graph->library, name));
+  pthread_mutex_unlock(&engine->graph->lock);
+  return function;
+}
+
 static tn_status *call_function(tn_call *c, tn_callee *callee, tn_arguments arguments,
                                 tn_tensor **results, int result_count) {
   const tn_body *body = &callee->body;
@@ -138,6 +146,7 @@ tn_status *tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *c
   engine->host.find_op = tn_op_find;
   engine->host.find_function = find_function;
   engine->host.find_gradient = find_gradient;
+  engine->host.find_definition = find_definition;
   engine->host.call_function = call_function;
   engine->host.count_results = count_results;
   tn_resources_init(&engine->host.resources);

@@ -111,6 +111,7 @@ static tn_status *batch_init(tn_call *c, tn_dataset *dataset) {
 /* TensorFlow fuses a map with the batch after it, and there a failure spoils the whole batch: the
  * next one begins where it would have anyway. */
 static void pass_over_rest(tn_call *c, tn_iterator *iterator, int64_t count) {
+  if (tn_dataset_is(iterator->dataset, "ParallelBatchDataset")) return;
   if (!tn_dataset_is(iterator->dataset->input, "MapDataset") &&
       !tn_dataset_is(iterator->dataset->input, "ParallelMapDataset")) {
     return;

@@ -1,8 +1,11 @@
 /* The ops that make, initialize and advance iterators. */
 #include "ops/data/cursor.h"
 
+/* Takes the reference over. A second output is a deleter, which need only be a variant. */
 static tn_status *output_cursor(tn_call *c, tn_cursor *cursor) {
-  tn_status *err = tn_output_object(c, 0, TN_RESOURCE, cursor);
+  tn_status *err = tn_cursor_check(cursor, tn_call_attrs(c));
+  if (!err) err = tn_output_object(c, 0, TN_RESOURCE, cursor);
+  if (!err && c->output_count > 1) err = tn_output_object(c, 1, TN_VARIANT, NULL);
   tn_object_release(cursor);
   return err;
 }
@@ -15,7 +18,8 @@ static tn_status *named_run(tn_call *c) {
 
 static tn_status *anonymous_run(tn_call *c) {
   tn_cursor *cursor;
-  TN_TRY(tn_cursor_new(c->kernel, &cursor));
+  bool is_first_version = tn_same(c->kernel->op->name, "AnonymousIterator");
+  TN_TRY(tn_cursor_new(c->kernel, !is_first_version, &cursor));
   return output_cursor(c, cursor);
 }
 
@@ -52,16 +56,6 @@ static tn_status *make_run(tn_call *c) {
   return tn_cursor_start(c, cursor, dataset);
 }
 
-static tn_status *next_shape(tn_infer *c) {
-  const tn_attr *shapes = tn_attr_list(c->attrs, "output_shapes");
-  TN_TRY(tn_infer_check_rank(c, 0, 0, 0));
-  if (shapes->count != c->output_count) {
-    return tn_invalid("it has %d outputs, but %d output_shapes", c->output_count, shapes->count);
-  }
-  for (int i = 0; i < shapes->count; i++) TN_TRY(tn_infer_set(c, i, &shapes->shapes[i]));
-  return NULL;
-}
-
 static tn_status *next_run(tn_call *c) {
   tn_cursor *cursor;
   tn_element element = {c->outputs, c->output_count};
@@ -70,13 +64,61 @@ static tn_status *next_run(tn_call *c) {
   return tn_element_is_empty(element) ? tn_error(TN_OUT_OF_RANGE, "the sequence has ended") : NULL;
 }
 
+static tn_status *next_optional_run(tn_call *c) {
+  tn_cursor *cursor;
+  tn_element element = {.count = tn_attr_list(tn_call_attrs(c), "output_types")->count};
+  TN_TRY(tn_input_object(c, 0, &tn_cursor_class, &cursor));
+  TN_TRY(tn_element_new(element.count, &element));
+  tn_status *err = tn_cursor_next(c, cursor, element);
+  bool has_value = !tn_element_is_empty(element);
+  tn_tensors values = {(const tn_tensor *const *)element.items, has_value ? element.count : 0};
+  const char *maker = has_value ? "OptionalFromValue" : "OptionalNone";
+  const tn_tensor *optional;
+  if (!err) err = tn_apply(c, maker, values, TN_NO_ATTRS, &optional);
+  tn_element_free(&element);
+  return err ? err : tn_output_share(c, 0, optional);
+}
+
+static tn_status *delete_run(tn_call *c) {
+  tn_cursor *cursor;
+  TN_TRY(tn_input_object(c, 0, &tn_cursor_class, &cursor));
+  return tn_cursor_delete(cursor);
+}
+
+static tn_status *to_string_run(tn_call *c) {
+  tn_cursor *cursor;
+  tn_str handle;
+  tn_tensor *text;
+  TN_TRY(tn_input_object(c, 0, &tn_cursor_class, &cursor));
+  TN_TRY(tn_cursor_string_handle(c->kernel->host, cursor, &handle));
+  TN_TRY(tn_output(c, 0, TN_STRING, &tn_scalar_shape, &text));
+  return tn_string_set(text->data, handle);
+}
+
+static tn_status *from_string_run(tn_call *c) {
+  const tn_tensor *text;
+  tn_cursor *cursor;
+  TN_TRY(tn_input_ranked(c, 0, 0, "string_handle", &text));
+  TN_TRY(tn_cursor_find(c->kernel->host, tn_tensor_str(text, 0), &cursor));
+  return output_cursor(c, cursor);
+}
+
+#define SCALAR_OP(op_name, kernel) \
+  { .name = (op_name), .flags = TN_NO_GRADIENT, .shape = tn_infer_scalars, .run = (kernel) }
+
+/* A pipeline may read a queue, and so block. */
+#define NEXT_OP(op_name, shape_function, kernel)                                       \
+  {                                                                                    \
+    .name = (op_name), .flags = TN_NO_GRADIENT | TN_BLOCKS, .shape = (shape_function), \
+    .run = (kernel)                                                                    \
+  }
+
 const tn_op tn_cursor_ops[] = {
-    {.name = "Iterator", .flags = TN_NO_GRADIENT, .shape = tn_infer_scalars, .run = named_run},
-    {.name = "IteratorV2", .flags = TN_NO_GRADIENT, .shape = tn_infer_scalars, .run = named_run},
-    {.name = "AnonymousIteratorV3",
-     .flags = TN_NO_GRADIENT,
-     .shape = tn_infer_scalars,
-     .run = anonymous_run},
+    SCALAR_OP("Iterator", named_run),
+    SCALAR_OP("IteratorV2", named_run),
+    SCALAR_OP("AnonymousIterator", anonymous_run),
+    SCALAR_OP("AnonymousIteratorV2", anonymous_run),
+    SCALAR_OP("AnonymousIteratorV3", anonymous_run),
     {.name = "OneShotIterator",
      .flags = TN_NO_GRADIENT,
      .shape = tn_infer_scalars,
@@ -84,8 +126,13 @@ const tn_op tn_cursor_ops[] = {
      .prepare = one_shot_prepare,
      .release = one_shot_release,
      .run = one_shot_run},
-    {.name = "MakeIterator", .flags = TN_NO_GRADIENT, .run = make_run},
-    {.name = "IteratorGetNext", .flags = TN_NO_GRADIENT, .shape = next_shape, .run = next_run},
-    {.name = "IteratorGetNextSync", .flags = TN_NO_GRADIENT, .shape = next_shape, .run = next_run},
+    SCALAR_OP("MakeIterator", make_run),
+    SCALAR_OP("DeleteIterator", delete_run),
+    SCALAR_OP("IteratorToStringHandle", to_string_run),
+    SCALAR_OP("IteratorFromStringHandle", from_string_run),
+    SCALAR_OP("IteratorFromStringHandleV2", from_string_run),
+    NEXT_OP("IteratorGetNext", tn_infer_element, next_run),
+    NEXT_OP("IteratorGetNextSync", tn_infer_element, next_run),
+    NEXT_OP("IteratorGetNextAsOptional", tn_infer_scalars, next_optional_run),
     {0},
 };

@@ -1,15 +1,13 @@
 /* MapAndBatchDataset. The thread that computes an element copies it to its row of the batch, while
  * it is in that core's cache. What passes through the lookahead is a reference to the whole batch,
  * which tells the consumer that one more row is there. */
-#include <inttypes.h>
-
+#include "ops/data/batch.h"
 #include "ops/data/lookahead.h"
 
 typedef struct settings {
   tn_lambda function;
-  int64_t batch_size;
+  tn_batching batching;
   int64_t parallelism;
-  int64_t drops_remainder;
   bool keeps_cardinality;
 } settings;
 
@@ -32,17 +30,9 @@ static tn_status *init(tn_call *c, tn_dataset *dataset) {
   settings *s = dataset->state;
   s->function = tn_dataset_lambda(dataset, "f", "other_arguments");
   s->keeps_cardinality = tn_attr_bool(dataset->attrs, "preserve_cardinality");
-  TN_TRY(tn_dataset_int(dataset, "batch_size", &s->batch_size));
-  TN_TRY(tn_dataset_int(dataset, "drop_remainder", &s->drops_remainder));
-  TN_TRY(tn_dataset_parallelism(dataset, &s->parallelism));
-  if (s->batch_size <= 0) {
-    return tn_invalid("batch_size must be positive, but is %" PRId64, s->batch_size);
-  }
-  int64_t length = s->keeps_cardinality ? dataset->input->cardinality : TN_UNKNOWN_CARDINALITY;
-  dataset->cardinality =
-      length < 0 ? length
-                 : length / s->batch_size + (length % s->batch_size && !s->drops_remainder);
-  return NULL;
+  TN_TRY(tn_batching_init(dataset, &s->batching));
+  if (!s->keeps_cardinality) dataset->cardinality = TN_UNKNOWN_CARDINALITY;
+  return tn_dataset_parallelism(dataset, &s->parallelism);
 }
 
 static tn_element batch_at(const tn_iterator *iterator, int64_t number) {
@@ -77,7 +67,7 @@ static tn_status *copy_row(const tn_tensor *row, int64_t index, tn_tensor *batch
 static tn_status *place(tn_call *c, const tn_iterator *iterator, int64_t position,
                         tn_element element) {
   batcher *b = iterator->state;
-  int64_t size = ((const settings *)iterator->dataset->state)->batch_size;
+  int64_t size = ((const settings *)iterator->dataset->state)->batching.size;
   tn_element batch = batch_at(iterator, position / size);
   pthread_mutex_lock(&b->lock);
   tn_status *err = tn_element_is_empty(batch) ? allocate_batch(size, element, batch) : NULL;
@@ -105,16 +95,16 @@ static tn_status *open_batcher(tn_call *c, tn_iterator *iterator) {
   batcher *b = iterator->state;
   pthread_mutex_init(&b->lock, NULL);
   /* The lookahead spans a batch or a row for each thread, and may start anywhere in a batch. */
-  b->batch_count = TN_MAX_THREADS / s->batch_size + 2;
+  b->batch_count = TN_MAX_THREADS / s->batching.size + 2;
   TN_TRY(tn_element_new((int)b->batch_count * iterator->dataset->width, &b->batches));
   return tn_lookahead_open(
-      iterator, (tn_lookahead_options){map_into_batch, s->parallelism, s->batch_size, true});
+      iterator, (tn_lookahead_options){map_into_batch, s->parallelism, s->batching.size, true});
 }
 
 /* Passes the rest of the present batch's positions, even those after a failure. */
 static tn_status *await_rows(tn_call *c, tn_iterator *iterator, tn_element receipt) {
   batcher *b = iterator->state;
-  int64_t size = ((const settings *)iterator->dataset->state)->batch_size;
+  int64_t size = ((const settings *)iterator->dataset->state)->batching.size;
   for (int64_t position; (position = tn_lookahead_position(iterator)) / size == b->number;) {
     tn_status *err = tn_lookahead_next(c, iterator, receipt);
     if (err && tn_lookahead_position(iterator) == position) return err;
@@ -159,8 +149,8 @@ static tn_status *next_batch(tn_call *c, tn_iterator *iterator, tn_element eleme
   b->rows = 0;
   if (failure && failure->code != TN_OUT_OF_RANGE) return failure;
   tn_status_free(failure);
-  if (rows == s->batch_size) return NULL;
-  if (rows > 0 && !s->drops_remainder) return keep_rows(c, rows, element);
+  if (rows == s->batching.size) return NULL;
+  if (rows > 0 && !s->batching.drops_remainder) return keep_rows(c, rows, element);
   tn_element_clear(c->run->recycler, element);
   return NULL;
 }

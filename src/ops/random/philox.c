@@ -1,6 +1,8 @@
 #include "ops/random/philox.h"
 
+#include <errno.h>
 #include <math.h>
+#include <sys/random.h>
 
 #include "base/integer.h"
 #include "base/pool.h"
@@ -48,6 +50,11 @@ void tn_philox_block(tn_philox source, uint32_t words[WORDS]) {
 
 static uint64_t joined(const uint32_t *words) {
   return words[0] | (uint64_t)words[1] << 32;
+}
+
+tn_status *tn_seeds_complete(uint64_t seeds[2]) {
+  if (seeds[0] || seeds[1] || getentropy(seeds, 2 * sizeof *seeds) == 0) return NULL;
+  return tn_errno_error(errno, "cannot get a seed from the system");
 }
 
 tn_philox tn_philox_scramble(uint64_t seed0, uint64_t seed1) {

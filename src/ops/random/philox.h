@@ -40,6 +40,9 @@ typedef struct tn_draw {
 
 void tn_philox_block(tn_philox source, uint32_t words[4]);
 
+/* Replaces two seeds that are both zero, which means none, with random ones. */
+tn_status *tn_seeds_complete(uint64_t seeds[2]);
+
 /* The generator that the stateless ops derive from a pair of seeds. */
 tn_philox tn_philox_scramble(uint64_t seed0, uint64_t seed1);
 
