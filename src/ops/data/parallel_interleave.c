@@ -78,7 +78,7 @@ static int64_t tuned_cycle_length(int64_t parallelism) {
   enum { STRANDS_PER_PLACE = 3 };
   int64_t cpus = tn_available_cpus();
   if (parallelism == TN_AUTOTUNE) return tn_divide_up(cpus, STRANDS_PER_PLACE);
-  return parallelism ? tn_min(parallelism, cpus) : cpus;
+  return tn_min(parallelism, cpus);
 }
 
 static tn_status *init(tn_call *c, tn_dataset *dataset) {
@@ -88,8 +88,7 @@ static tn_status *init(tn_call *c, tn_dataset *dataset) {
   s->function = tn_dataset_lambda(dataset, "f", "other_arguments");
   TN_TRY(tn_dataset_parallelism(dataset, &s->threads));
   bool is_legacy = s->threads == 0; /* Those versions give each strand a thread. */
-  bool is_first_version = tn_dataset_argument(dataset, "sloppy").count > 0;
-  TN_TRY(read_tunable(dataset, "cycle_length", 1, !is_first_version, &s->cycle_length));
+  TN_TRY(read_tunable(dataset, "cycle_length", 1, !is_legacy, &s->cycle_length));
   TN_TRY(read_tunable(dataset, "block_length", 1, false, &s->block_length));
   TN_TRY(read_tunable(dataset, "buffer_output_elements", 1, !is_legacy, &s->capacity));
   TN_TRY(read_tunable(dataset, "prefetch_input_elements", 0, !is_legacy, &s->spares));

@@ -108,12 +108,6 @@ def legacy_interleaves(g, cycle, block, buffer, spares):
 
 
 @program
-def legacy_cycle_is_tuned_in_the_later_version(g):
-    drain(g, interleave(g, "LegacyParallelInterleaveDatasetV2", -1, 1, 3, 0), LENGTHS.sum())
-    refuse(g, interleave(g, "ParallelInterleaveDataset", -1, 1, False, 3, 0))
-
-
-@program
 def unordered_interleave_gives_everything(g):
     op = "ParallelInterleaveDatasetV3"
     mixed = interleave(g, op, 3, 2, 3, deterministic="false")
@@ -153,7 +147,7 @@ def interleave_refuses(g, *numbers):
     refuse(g, interleave(g, "ParallelInterleaveDatasetV4", *numbers))
 
 
-@program([(0, 1, 1, 1), (2, 1, -1, 1), (2, 1, 1, -1)])
+@program([(0, 1, 1, 1), (-1, 1, 1, 1), (2, 1, -1, 1), (2, 1, 1, -1)])
 def legacy_interleave_refuses(g, *numbers):
     refuse(g, interleave(g, "LegacyParallelInterleaveDatasetV2", *numbers))
 
