@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file_write.h"
@@ -15,6 +16,11 @@ static int create_new(const char *path) {
 tn_status *tn_staged_file_create(tn_staged_file *file, const char *path) {
   static atomic_uint serial;
   *file = (tn_staged_file){.path = path};
+  struct stat facts;
+  if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode)) {
+    /* Renaming would succeed, and do away with the pipe or the device. */
+    return tn_error(TN_FAILED_PRECONDITION, "%s is not a regular file", path);
+  }
   tn_bytes *name = &file->temporary_path;
   int failure = EEXIST;
   while (failure == EEXIST) {
