@@ -1,7 +1,5 @@
 #include "ops/sparse/entries.h"
 
-#include <stdlib.h>
-
 #include "ops/array/common.h"
 
 static tn_status *check_vector(const tn_tensor *part, int64_t length, const char *what) {
@@ -73,10 +71,46 @@ tn_status *tn_sparse_check_order(const tn_sparse *sparse) {
   return NULL;
 }
 
-static int compare_positions(const void *left, const void *right, void *sparse) {
-  int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-  int order = compare_entries(sparse, a, b);
-  return order ? order : (a > b) - (a < b);
+/* A radix sort of the entries' positions, between two arrays that change places. */
+typedef struct sorting {
+  const tn_sparse *sparse;
+  int64_t *order, *spare;
+  int digit_bits;
+  int64_t *places; /* One for each value of a digit. */
+} sorting;
+
+/* Sorts by one digit of the distance from `least` along an axis. */
+static void sort_by_digit(sorting *s, int64_t axis, int64_t least, int shift) {
+  const int64_t *indices = s->sparse->indices + axis, rank = s->sparse->rank,
+                count = s->sparse->count;
+  int64_t *places = s->places, *order = s->order, *sorted = s->spare;
+  uint64_t mask = ((uint64_t)1 << s->digit_bits) - 1;
+  memset(places, 0, (mask + 1) * sizeof *places);
+  for (int64_t i = 0; i < count; i++)
+    places[((uint64_t)indices[i * rank] - (uint64_t)least) >> shift & mask]++;
+  int64_t total = 0;
+  for (uint64_t digit = 0; digit <= mask; digit++) {
+    total += places[digit];
+    places[digit] = total - places[digit];
+  }
+  for (int64_t i = 0; i < count; i++) {
+    uint64_t distance = (uint64_t)indices[order[i] * rank] - (uint64_t)least;
+    sorted[places[distance >> shift & mask]++] = order[i];
+  }
+  s->order = sorted;
+  s->spare = order;
+}
+
+static void sort_by_axis(sorting *s, int64_t axis) {
+  int64_t least = INT64_MAX, most = INT64_MIN;
+  for (int64_t entry = 0; entry < s->sparse->count; entry++) {
+    least = tn_min(least, tn_index_of(s->sparse, entry)[axis]);
+    most = tn_max(most, tn_index_of(s->sparse, entry)[axis]);
+  }
+  uint64_t range = (uint64_t)most - (uint64_t)least;
+  for (int shift = 0; shift < 64 && range >> shift; shift += s->digit_bits) {
+    sort_by_digit(s, axis, least, shift);
+  }
 }
 
 tn_status *tn_sparse_order(tn_call *c, const tn_sparse *sparse, int64_t **order) {
@@ -86,9 +120,16 @@ tn_status *tn_sparse_order(tn_call *c, const tn_sparse *sparse, int64_t **order)
     (*order)[entry] = entry;
     is_sorted = is_sorted && (entry == 0 || compare_entries(sparse, entry - 1, entry) <= 0);
   }
-  if (!is_sorted) {
-    qsort_r(*order, (size_t)sparse->count, sizeof **order, compare_positions, (void *)sparse);
-  }
+  if (is_sorted) return NULL;
+
+  /* A digit has about as many values as there are entries, and their places fit the first cache. */
+  enum { MOST_DIGIT_BITS = 11 };
+  sorting s = {.sparse = sparse, .order = *order, .digit_bits = 4};
+  while (s.digit_bits < MOST_DIGIT_BITS && sparse->count >> s.digit_bits) s.digit_bits++;
+  TN_TRY(tn_scratch(c, sparse->count, sizeof *s.spare, &s.spare));
+  TN_TRY(tn_scratch(c, (int64_t)1 << s.digit_bits, sizeof *s.places, &s.places));
+  for (int64_t axis = sparse->rank - 1; axis >= 0; axis--) sort_by_axis(&s, axis);
+  *order = s.order;
   return NULL;
 }
 

@@ -85,17 +85,27 @@ static tn_status *set_shape(tn_infer *c) {
   return tn_infer_set_sparse(c, rows.rank == TN_UNKNOWN_RANK ? TN_UNKNOWN_DIM : rows.rank + 1);
 }
 
-/* Value i is in row rows[i], or without those in row i / length. */
+static void sort_each_row(member *members, int64_t count, member_order *compare) {
+  for (int64_t begin = 0, end = 0; begin < count; begin = end) {
+    while (end < count && members[end].row == members[begin].row) end++;
+    qsort(members + begin, (size_t)(end - begin), sizeof *members, compare);
+  }
+}
+
+/* Value i is in row rows[i]. */
 static tn_status *list_members(tn_call *c, const tn_tensor *values, const int64_t *rows,
-                               int64_t length, set_list *sets) {
+                               set_list *sets) {
   member *members;
+  int64_t *order;
   TN_TRY(tn_scratch(c, values->count, sizeof *members, &members));
+  TN_TRY(
+      tn_sparse_order(c, &(tn_sparse){.indices = rows, .count = values->count, .rank = 1}, &order));
   for (int64_t i = 0; i < values->count; i++) {
-    int64_t number = values->dtype == TN_STRING ? 0 : tn_tensor_int(values, i);
-    members[i] = (member){tn_tensor_at(values, i), number, rows ? rows[i] : i / length};
+    int64_t number = values->dtype == TN_STRING ? 0 : tn_tensor_int(values, order[i]);
+    members[i] = (member){tn_tensor_at(values, order[i]), number, rows[order[i]]};
   }
   member_order *compare = order_for(values->dtype);
-  qsort(members, (size_t)values->count, sizeof *members, compare);
+  sort_each_row(members, values->count, compare);
   sets->members = members;
   sets->count = 0;
   for (int64_t i = 0; i < values->count; i++) {
@@ -108,7 +118,10 @@ static tn_status *read_dense(tn_call *c, int index, set_list *sets) {
   const tn_tensor *values = tn_input(c, index);
   sets->rows = tn_unknown_shape;
   TN_TRY(merge_rows(&sets->rows, values->shape));
-  return list_members(c, values, NULL, values->shape.dims[sets->rows.rank], sets);
+  int64_t *rows, length = values->shape.dims[sets->rows.rank];
+  TN_TRY(tn_scratch(c, values->count, sizeof *rows, &rows));
+  for (int64_t i = 0; i < values->count; i++) rows[i] = i / length;
+  return list_members(c, values, rows, sets);
 }
 
 static tn_status *read_sparse(tn_call *c, int first, set_list *sets) {
@@ -126,7 +139,7 @@ static tn_status *read_sparse(tn_call *c, int first, set_list *sets) {
   int64_t strides[TN_MAX_RANK] = {0}, *rows;
   tn_dense_strides(&sets->rows, strides);
   TN_TRY(tn_sparse_offsets(c, &sparse, strides, &rows));
-  return list_members(c, sparse.values, rows, 1, sets);
+  return list_members(c, sparse.values, rows, sets);
 }
 
 /* Writes the result, and returns its end. */

@@ -62,6 +62,8 @@ for t in WIDTHS:
     case("SparseFillEmptyRows", *sparse((9, 2), t), rand((), t))
     case("SparseConcat", *zip(sparse((3, 2), t), sparse((3, 4), t), strict=True), concat_dim=1)
 case("SparseReorder", *EMPTY, feed="all")
+case("SparseReorder", *sparse((3, 5000), shuffled=True))
+case("SparseReorder", rand((40, 1), i64, 0, 2**62), rand(40), longs([2**62]))
 case("SparseReorder", *sparse((3, 4), f64, shuffled=True), grad=[1], grad_of=[1])
 
 for start, size in (([0, 0], [0, 4]), ([5, 0], [2, 2]), ([-1, 1], [4, 2**62]), ([2, 0], [1, 4])):
@@ -208,6 +210,7 @@ for t in (i32, string):
         case("DenseToSparseSetOperation", rand((2, 3, 4), t), *sparse((2, 3, 9), t), **how)
         case("SparseToSparseSetOperation", *sparse((5, 8), t), *sparse((5, 9), t), **how)
     case("SetSize", *sparse((2, 3, 20), t))
+    case("SetSize", *sparse((1, 20), t, shuffled=True), validate_indices=False)
 SETS = SMALL[0], [5, 7, 7], SMALL[2]
 case("DenseToSparseSetOperation", rand((3, 0), i32), *SETS, **how, feed="all")
 case("SparseToSparseSetOperation", EMPTY[0], array([], i32), EMPTY[2], *SETS, **how, feed="all")
