@@ -266,9 +266,6 @@ static tn_status *connect_node(tn_node *node, const tn_node_spec *spec) {
 static tn_status *build_node(tn_node *node, const tn_node_spec *spec) {
   tn_graph *graph = node->graph;
   tn_str name = tn_str_of(node->name);
-  if (!tn_node_name_is_valid(name)) {
-    return tn_invalid("a name has only letters, digits, '.' and '_', and '/', '-' or '>' inside");
-  }
   if (tn_graph_find(graph, name)) return tn_invalid("the graph already has a node of this name");
   if (node->function) TN_TRY(tn_arena_keep(&graph->arena, (void *)node->function));
   TN_TRY(make_ports(node));

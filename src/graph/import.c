@@ -96,6 +96,11 @@ static tn_status *choose_names(importer *im) {
 
   for (int i = 0; i < im->defs.count; i++) {
     const char *name = im->defs.items[i].name;
+    if (!tn_node_name_is_valid(tn_str_of(name))) {
+      return tn_invalid(
+          "node '%s': a name has only letters, digits, '.' and '_', and '/', '-' or '>' inside",
+          name);
+    }
     im->names[i] = prefix.size ? tn_arena_path(&graph->arena, im->prefix, tn_str_of(name)) : name;
     if (!im->names[i]) return tn_out_of_memory();
     if (options->uniquify_names) TN_TRY(make_unique(im, &im->names[i]));

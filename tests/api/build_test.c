@@ -174,6 +174,24 @@ TEST(duplicate_name_is_rejected) {
   assert_rejected(begin("NoOp", "taken"), TF_INVALID_ARGUMENT, "taken");
 }
 
+TEST(any_name_is_taken_until_it_is_imported) {
+  const char *names[] = {"const/0/[1 2]", "a:1", "/a", "\xc3\xa9"};
+  for (int i = 0; i < COUNT(names); i++) {
+    graph = new_graph();
+    OP("Neg", NULL, constant(names[i], scalar(1)));
+    assert_string_equal(TF_OperationName(find(names[i]).oper), names[i]);
+    TF_Buffer *exported = export_graph();
+    graph = new_graph();
+    import_graph(exported);
+    assert_fails(TF_INVALID_ARGUMENT);
+  }
+}
+
+TEST(operation_of_any_name_runs) {
+  skip_on_reference("refuses the name in the first run");
+  assert_tensor(run(OP("Neg", "a:1", constant("a b", scalar(1)))), "float[] -1");
+}
+
 TEST(wrong_inputs_are_rejected) {
   TF_Output real = placeholder("real", TF_FLOAT);
   TF_Output integer = placeholder("integer", TF_INT32);
@@ -394,6 +412,8 @@ int main(void) {
       CASE(colocation_is_a_sorted_set_that_the_class_attr_replaces),
       CASE(unknown_op_has_the_message_that_clients_look_for),
       CASE(duplicate_name_is_rejected),
+      CASE(any_name_is_taken_until_it_is_imported),
+      CASE(operation_of_any_name_runs),
       CASE(wrong_inputs_are_rejected),
       CASE(wrong_attrs_are_rejected),
       CASE(attr_set_twice_must_agree),
