@@ -31,7 +31,6 @@ static tn_status *check_options(tn_str options) {
 
 /* Each of these settings belongs to one op; in the others it reads as valid. */
 static tn_status *settings_init(tn_call *c, tn_dataset *dataset) {
-  TN_TRY(check_options(tn_attr_string(dataset->attrs, "serialized_options")));
   if (tn_attr_int(dataset->attrs, "cpu_budget") < 0 ||
       tn_attr_int(dataset->attrs, "ram_budget") < 0) {
     return tn_invalid("cpu_budget and ram_budget must not be negative");
@@ -62,6 +61,20 @@ static tn_status *limit_next(tn_call *c, tn_iterator *iterator, tn_element eleme
 
 static const tn_dataset_kind limit_kind = {
     .dataset_state_size = sizeof(int64_t), .init = limit_init, .next = limit_next};
+
+static tn_status *options_init(tn_call *c, tn_dataset *dataset) {
+  enum { THREADING = 5, MAX_INTRA_OP_PARALLELISM = 1, PRIVATE_POOL_SIZE = 2 };
+  tn_str options = tn_attr_string(dataset->attrs, "serialized_options");
+  TN_TRY(check_options(options));
+  tn_str threading = tn_wire_bytes(options, THREADING);
+  int64_t most = (int64_t)tn_wire_varint(threading, MAX_INTRA_OP_PARALLELISM);
+  int64_t pool = (int64_t)tn_wire_varint(threading, PRIVATE_POOL_SIZE);
+  *(int64_t *)dataset->state = most > 0 && pool > 0 ? tn_min(most, pool) : tn_max(most, pool);
+  return tn_dataset_like_input(c, dataset);
+}
+
+static const tn_dataset_kind options_kind = {
+    .dataset_state_size = sizeof(int64_t), .init = options_init, .next = limit_next};
 
 /* Messages that are joined read as one, in which later values win. A dataset that is reached twice
  * counts twice, so the size is checked. */
@@ -167,7 +180,7 @@ static tn_status *unwrap_run(tn_call *c) {
 }
 
 const tn_op tn_dataset_option_ops[] = {
-    TN_DATASET_OP("OptionsDataset", &settings_kind),
+    TN_DATASET_OP("OptionsDataset", &options_kind),
     TN_DATASET_OP("FinalizeDataset", &settings_kind),
     TN_DATASET_OP("ModelDataset", &settings_kind),
     TN_DATASET_OP("OptimizeDataset", &settings_kind),
