@@ -2,6 +2,7 @@
 
 import ctypes as c
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.core.framework import graph_pb2, op_def_pb2
@@ -61,6 +62,55 @@ def test_graph_def(build, library, tmp_path):
         c.c_void_p(model.graph), c.byref(exported), c.c_void_p(model.status)
     )
     assert contents(graph_pb2.GraphDef.FromString(exported.read())) == contents(original)
+
+
+def mapped_batches():
+    @tf.function
+    def nested(x):
+        return tf.cond(x > 3, lambda: x * x, lambda: -x)
+
+    scale = tf.constant([2, 3], tf.int64)
+    numbers = tf.data.Dataset.range(9).map(lambda x: nested(x) * scale, num_parallel_calls=2)
+    return tf.data.Dataset.zip(numbers, numbers.skip(1)).batch(3).prefetch(1)
+
+
+def shuffled_words():
+    words = tf.data.Dataset.from_tensor_slices([b"a", b"", b"\x00\xff", b"def"])
+    twice = words.interleave(lambda w: tf.data.Dataset.from_tensors(w).repeat(2), 2, 1, 2)
+    return twice.cache().shuffle(5, seed=3)
+
+
+def captured_state():
+    offset = tf.Variable(10, dtype=tf.int64)
+    entries = tf.lookup.KeyValueTensorInitializer([1, 2], [7, 8], tf.int64, tf.int64)
+    table = tf.lookup.StaticHashTable(entries, -1)
+    return tf.data.Dataset.range(4).map(lambda x: table.lookup(x) + offset)
+
+
+@pytest.mark.parametrize("build", [mapped_batches, shuffled_words, captured_state])
+def test_graph_of_a_dataset(build, library, tmp_path):
+    with tf.Graph().as_default() as graph:
+        dataset = build()
+        variant = tf.data.experimental.to_variant(dataset)
+        exported = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1)
+        start = tf.group(
+            tf.compat.v1.global_variables_initializer(), tf.compat.v1.tables_initializer()
+        )
+    (tmp_path / "graph.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    model = Model(library, tmp_path / "graph.pb", [])
+    model.run({}, [], [start.name])
+    (ours,) = model.run({}, [exported.name], [])
+    with tf.compat.v1.Session(graph=graph) as session:
+        session.run(start)
+        theirs = session.run(exported)
+
+    def elements(graph_def):
+        variant = tf.raw_ops.DatasetFromGraph(graph_def=graph_def)
+        rebuilt = tf.data.experimental.from_variant(variant, dataset.element_spec)
+        return list(rebuilt.as_numpy_iterator())
+
+    assert len(elements(theirs)) > 2
+    np.testing.assert_equal(elements(ours.item()), elements(theirs))
 
 
 def test_op_list(library):
