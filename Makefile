@@ -4,6 +4,7 @@
 #   make run      classify a bundled picture with a bundled model
 #   make test     the C tests, the op cases against TensorFlow, and the command's tests
 #   make bench    race against TensorFlow; RACE="resnet50 --threads 1" narrows it
+#   make bench-ops  race single ops on large tensors; RACE="nn_softmax" narrows it
 #   make bench-pipelines  only race the input pipelines; PIPELINES=range narrows it
 #   make lint     formatting, static checks, layers and exports
 #   make setup    only install what these need
@@ -24,7 +25,7 @@ GENERATED = src/graph/signatures.inc
 C_FILES = $(filter-out $(GENERATED), \
   $(shell find include src tests tools examples -name '*.[ch]' -o -name '*.inc'))
 
-.PHONY: all run test bench bench-pipelines lint setup test-tools clean
+.PHONY: all run test bench bench-ops bench-pipelines lint setup test-tools clean
 .NOTPARALLEL:
 
 all:
@@ -50,6 +51,11 @@ bench: all test-tools $(ZOO)/wide_deep/logits.npy $(if $(RACE),,bench-pipelines)
 	$(BUILD)/bin/scale chain 1000000
 	$(BUILD)/bin/scale eager 1000000
 
+bench-ops: all test-tools $(BUILD)/op-zoo/string_split/result.npy
+	$(COMPILE) --target timeit
+	$(TENON_PYTHON) tools/race.py --timeit $(BUILD)/bin/timeit --lib $(LIBRARY) --seconds 0.3 \
+	  $(BUILD)/op-zoo $(RACE)
+
 bench-pipelines: all test-tools $(BUILD)/photographs
 	$(COMPILE) --target timeit
 	$(TENON_PYTHON) tools/race_pipelines.py --timeit $(BUILD)/bin/timeit --lib $(LIBRARY) \
@@ -63,6 +69,11 @@ $(BUILD)/photographs:
 $(ZOO)/wide_deep/logits.npy:
 	$(TENON_PYTHON) tools/make_zoo.py $(ZOO)
 	$(TENON_PYTHON) tools/replay.py --record $(ZOO) \
+	  --lib $$(TENON_REFERENCE= $(TENON_PYTHON) tools/reference.py)
+
+$(BUILD)/op-zoo/string_split/result.npy:
+	$(TENON_PYTHON) tools/make_op_zoo.py $(BUILD)/op-zoo
+	$(TENON_PYTHON) tools/replay.py --record $(BUILD)/op-zoo \
 	  --lib $$(TENON_REFERENCE= $(TENON_PYTHON) tools/reference.py)
 
 lint: all test-tools

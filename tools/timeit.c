@@ -3,11 +3,16 @@
 //   timeit LIBRARY THREADS session_add
 //   timeit LIBRARY THREADS eager_add
 //   timeit LIBRARY THREADS iterator GRAPH_DEF  fetches IteratorGetNext:0
-//   timeit LIBRARY THREADS model SAVED_MODEL FETCH RESULT_FILE [FEED TF_DTYPE D0,D1,.. FILE]...
-//   timeit LIBRARY THREADS openvino ...        as `model`, with libopenvino_c as the LIBRARY
+//   timeit LIBRARY THREADS model PATH CLAUSE...    a SavedModel or a binary GraphDef
+//   timeit LIBRARY THREADS openvino PATH CLAUSE... with libopenvino_c as the LIBRARY
 //
 // THREADS is INTRA_OP,INTER_OP as in a ConfigProto; an INTER_OP of -1 means the caller's thread.
-// A FILE holds raw elements, strings each ending in NUL; RESULT_FILE gets the raw first result.
+// A CLAUSE is one of:
+//   tag TAG                             of the SavedModel
+//   start NODE                          is run once, before all else
+//   feed NAME TF_DTYPE D0,D1,.. FILE    the FILE holds raw elements, strings each ending in NUL
+//   fetch NAME FILE                     the FILE gets the raw first result
+//   batch SIZE                          a run is a call for each of these, on the feeds' first rows
 // Prints a line of JSON after the first run. Then, for each number on standard input, runs for
 // that many seconds and prints another line:  echo 2 | timeit libtensorflow.so.2 1,1 eager_add
 
@@ -18,11 +23,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum { TF_FLOAT = 1, TF_STRING = 7, TSTRING_BYTES = 24 };
 enum { INTRA_OP_FIELD = 2, INTER_OP_FIELD = 5 };
-enum { MAX_FEEDS = 32, MAX_RANK = 8, MAX_SAMPLES = 4096 };
+enum { MAX_FEEDS = 64, MAX_BATCHES = 32, MAX_RANK = 8, MAX_SAMPLES = 4096 };
 
 typedef void *Ptr;
 typedef const char *Text;
@@ -79,18 +85,18 @@ typedef struct {
   X(void, TFE_Execute, Ptr, Ptr *, int *, Ptr)                                                 \
   X(void, TFE_DeleteOp, Ptr)
 
-#define OPENVINO_API(X)                                             \
-  X(Text, ov_get_last_err_msg, void)                                \
-  X(int, ov_core_create, Ptr *)                                     \
-  X(int, ov_core_read_model, Ptr, Text, Text, Ptr *)                \
-  X(int, ov_model_reshape, Ptr, Text *, OvPartialShape *, size_t)   \
-  X(void, ov_model_free, Ptr)                                       \
-  X(int, ov_core_compile_model, Ptr, Ptr, Text, size_t, Ptr *, ...) \
-  X(int, ov_compiled_model_create_infer_request, Ptr, Ptr *)        \
-  X(int, ov_infer_request_get_tensor, Ptr, Text, Ptr *)             \
-  X(int, ov_infer_request_get_output_tensor, Ptr, Ptr *)            \
-  X(int, ov_infer_request_infer, Ptr)                               \
-  X(int, ov_tensor_data, Ptr, Ptr *)                                \
+#define OPENVINO_API(X)                                                   \
+  X(Text, ov_get_last_err_msg, void)                                      \
+  X(int, ov_core_create, Ptr *)                                           \
+  X(int, ov_core_read_model, Ptr, Text, Text, Ptr *)                      \
+  X(int, ov_model_reshape, Ptr, Text *, OvPartialShape *, size_t)         \
+  X(void, ov_model_free, Ptr)                                             \
+  X(int, ov_core_compile_model, Ptr, Ptr, Text, size_t, Ptr *, ...)       \
+  X(int, ov_compiled_model_create_infer_request, Ptr, Ptr *)              \
+  X(int, ov_infer_request_get_tensor, Ptr, Text, Ptr *)                   \
+  X(int, ov_infer_request_get_output_tensor_by_index, Ptr, size_t, Ptr *) \
+  X(int, ov_infer_request_infer, Ptr)                                     \
+  X(int, ov_tensor_data, Ptr, Ptr *)                                      \
   X(int, ov_tensor_get_byte_size, Ptr, size_t *)
 
 // A missing function is an error only if the workload calls it.
@@ -104,10 +110,16 @@ typedef struct {
 TF_API(DECLARE)
 OPENVINO_API(DECLARE)
 
+typedef struct {
+  char *items[MAX_FEEDS];
+  int count;
+} Words;
+
+static Words tags, starts, fetches, result_files, batches;
 static Feed feeds[MAX_FEEDS];
-static int feed_count;
-static TF_Output inputs[MAX_FEEDS], output;
-static Ptr values[MAX_FEEDS], status, session, context, request, result;
+static int feed_count, fetch_count = 1, call_count = 1;
+static TF_Output inputs[MAX_FEEDS], outputs[MAX_FEEDS];
+static Ptr values[MAX_BATCHES][MAX_FEEDS], results[MAX_FEEDS], status, session, context, request;
 static unsigned char config[32];
 static size_t config_bytes;
 
@@ -201,32 +213,61 @@ static Ptr session_options(void) {
 
 static TF_Output find_output(Ptr graph, char *name) {
   Ptr oper = TF_GraphOperationByName(graph, strsep(&name, ":"));
-  if (!oper) errx(1, "a feed or the fetch is not in the graph");
+  if (!oper) errx(1, "a feed or a fetch is not in the graph");
   return (TF_Output){oper, name ? to_integer(name) : 0};
 }
 
-static void load_model(Text path, char *fetch) {
-  Ptr graph = TF_NewGraph(), options = session_options();
-  Text tag = "serve";
-  session = TF_LoadSessionFromSavedModel(options, NULL, path, &tag, 1, graph, NULL, status);
+static void start_session(Text path, Ptr graph) {
+  Ptr options = session_options();
+  struct stat about;
+  if (stat(path, &about)) err(1, "%s", path);
+  if (S_ISDIR(about.st_mode)) {
+    session = TF_LoadSessionFromSavedModel(options, NULL, path, (Text *)tags.items, tags.count,
+                                           graph, NULL, status);
+  } else {
+    size_t bytes;
+    char *graph_def = read_file(path, &bytes);
+    TF_GraphImportGraphDef(graph, TF_NewBufferFromString(graph_def, bytes),
+                           TF_NewImportGraphDefOptions(), status);
+    check();
+    free(graph_def);
+    session = TF_NewSession(graph, options, status);
+  }
   check();
+}
+
+static Feed first_rows(Feed feed, int64_t rows) {
+  if (feed.rank == 0 || rows < 1 || rows > feed.dims[0]) errx(1, "a batch does not fit in a feed");
+  feed.count = feed.count / feed.dims[0] * rows;
+  feed.bytes = feed.bytes / feed.dims[0] * rows;
+  feed.dims[0] = rows;
+  return feed;
+}
+
+static void load_model(Text path) {
+  Ptr graph = TF_NewGraph();
+  start_session(path, graph);
+  for (int i = 0; i < starts.count; i++) {
+    Ptr target = find_output(graph, starts.items[i]).oper;
+    TF_SessionRun(session, NULL, NULL, NULL, 0, NULL, NULL, 0, &target, 1, NULL, status);
+    check();
+  }
+  if (batches.count > 0) call_count = batches.count;
   for (int i = 0; i < feed_count; i++) {
     inputs[i] = find_output(graph, feeds[i].name);
-    values[i] = new_tensor(&feeds[i]);
+    for (int call = 0; call < call_count; call++) {
+      Feed feed = batches.count ? first_rows(feeds[i], to_integer(batches.items[call])) : feeds[i];
+      values[call][i] = new_tensor(&feed);
+    }
   }
-  output = find_output(graph, fetch);
+  fetch_count = fetches.count;
+  for (int i = 0; i < fetch_count; i++) outputs[i] = find_output(graph, fetches.items[i]);
 }
 
 static void load_iterator(Text path) {
-  Ptr graph = TF_NewGraph(), options = session_options();
-  size_t bytes;
-  char *graph_def = read_file(path, &bytes), fetch[] = "IteratorGetNext";
-  TF_GraphImportGraphDef(graph, TF_NewBufferFromString(graph_def, bytes),
-                         TF_NewImportGraphDefOptions(), status);
-  check();
-  output = find_output(graph, fetch);
-  session = TF_NewSession(graph, options, status);
-  check();
+  Ptr graph = TF_NewGraph();
+  start_session(path, graph);
+  outputs[0] = find_output(graph, (char[]){"IteratorGetNext"});
 }
 
 static void load_session_add(void) {
@@ -236,22 +277,24 @@ static void load_session_add(void) {
     TF_SetAttrType(placeholder, "dtype", TF_FLOAT);
     inputs[feed_count].oper = TF_FinishOperation(placeholder, status);
     check();
-    values[feed_count] = new_scalar(feed_count + 1);
+    values[0][feed_count] = new_scalar(feed_count + 1);
   }
   Ptr add = TF_NewOperation(graph, "AddV2", "sum");
   TF_AddInput(add, inputs[0]);
   TF_AddInput(add, inputs[1]);
-  output.oper = TF_FinishOperation(add, status);
+  outputs[0].oper = TF_FinishOperation(add, status);
   check();
   session = TF_NewSession(graph, options, status);
   check();
 }
 
 static void run_session(void) {
-  if (result) TF_DeleteTensor(result);
-  TF_SessionRun(session, NULL, inputs, values, feed_count, &output, &result, 1, NULL, 0, NULL,
-                status);
-  check();
+  for (int call = 0; call < call_count; call++) {
+    for (int i = 0; i < fetch_count && results[i]; i++) TF_DeleteTensor(results[i]);
+    TF_SessionRun(session, NULL, inputs, values[call], feed_count, outputs, results, fetch_count,
+                  NULL, 0, NULL, status);
+    check();
+  }
 }
 
 static void load_eager_add(void) {
@@ -259,17 +302,17 @@ static void load_eager_add(void) {
   TFE_ContextOptionsSetConfig(options, config, config_bytes, status = TF_NewStatus());
   context = TFE_NewContext(options, status);
   check();
-  for (int i = 0; i < 2; i++) values[i] = TFE_NewTensorHandle(new_scalar(i + 1), status);
+  for (int i = 0; i < 2; i++) values[0][i] = TFE_NewTensorHandle(new_scalar(i + 1), status);
   check();
 }
 
 static void run_eager_add(void) {
   Ptr sum, add = TFE_NewOp(context, "AddV2", status);
-  TFE_OpAddInput(add, values[0], status);
-  TFE_OpAddInput(add, values[1], status);
+  TFE_OpAddInput(add, values[0][0], status);
+  TFE_OpAddInput(add, values[0][1], status);
   TFE_Execute(add, &sum, &(int){1}, status);
   check();
-  if (!result) result = TFE_TensorHandleResolve(sum, status);  // Once, for main to check.
+  if (!results[0]) results[0] = TFE_TensorHandleResolve(sum, status);  // Once, for main to check.
   TFE_DeleteTensorHandle(sum);
   TFE_DeleteOp(add);
 }
@@ -305,11 +348,12 @@ static void run_openvino(void) {
   check_openvino(ov_infer_request_infer(request));
 }
 
-static void save_result(Text path) {
-  Ptr data;
+static void save_result(int index) {
+  Text path = result_files.items[index];
+  Ptr data, result = results[index];
   size_t bytes;
   if (request) {
-    check_openvino(ov_infer_request_get_output_tensor(request, &result));
+    check_openvino(ov_infer_request_get_output_tensor_by_index(request, index, &result));
     check_openvino(ov_tensor_data(result, &data));
     check_openvino(ov_tensor_get_byte_size(result, &bytes));
   } else {
@@ -352,15 +396,42 @@ static void print_means(void (*run)(void), double seconds) {
          (clock_ms(CLOCK_PROCESS_CPUTIME_ID) - cpu_start) / count, peak_rss_mb());
 }
 
+static void refuse_arguments(void) {
+  errx(2, "wrong arguments; see the top of timeit.c");
+}
+
+static void add_word(Words *words, char *word, int most) {
+  if (words->count == most) refuse_arguments();
+  words->items[words->count++] = word;
+}
+
+// Returns how many of the `left` words the clause has.
+static int read_clause(char **words, int left) {
+  if (!strcmp(words[0], "feed") && left >= 5 && feed_count < MAX_FEEDS) {
+    feeds[feed_count++] = read_feed(words + 1);
+    return 5;
+  }
+  if (!strcmp(words[0], "fetch") && left >= 3) {
+    add_word(&fetches, words[1], MAX_FEEDS);
+    add_word(&result_files, words[2], MAX_FEEDS);
+    return 3;
+  }
+  Words *list = !strcmp(words[0], "tag")     ? &tags
+                : !strcmp(words[0], "start") ? &starts
+                : !strcmp(words[0], "batch") ? &batches
+                                             : NULL;
+  if (!list || left < 2) refuse_arguments();
+  add_word(list, words[1], MAX_BATCHES);
+  return 2;
+}
+
 int main(int argc, char **argv) {
   double started = now_ms();
+  if (argc < 4 || !strchr(argv[2], ',')) refuse_arguments();
   bool is_iterator = argc == 5 && !strcmp(argv[3], "iterator");
-  if ((argc != 4 && !is_iterator && (argc < 7 || (argc - 7) % 4 || (argc - 7) / 4 > MAX_FEEDS)) ||
-      !strchr(argv[2], ','))
-    errx(2, "wrong arguments; see the top of timeit.c");
   add_to_config(INTRA_OP_FIELD, to_integer(argv[2]));
   add_to_config(INTER_OP_FIELD, to_integer(strchr(argv[2], ',') + 1));
-  for (int i = 7; i < argc; i += 4) feeds[feed_count++] = read_feed(argv + i);
+  for (int i = 5; i < argc;) i += read_clause(argv + i, argc - i);
 
   double opening = now_ms();
   Ptr library = dlopen(argv[1], RTLD_LAZY);
@@ -379,20 +450,18 @@ int main(int argc, char **argv) {
   } else if (is_iterator) {
     load_iterator(argv[4]);
   } else if (argc > 4 && !strcmp(argv[3], "model")) {
-    load_model(argv[4], argv[5]);
+    load_model(argv[4]);
   } else if (argc > 4 && !strcmp(argv[3], "openvino")) {
     load_openvino(argv[4], strtok(argv[2], ","));
     run = run_openvino;
   } else {
-    errx(2, "wrong arguments; see the top of timeit.c");
+    refuse_arguments();
   }
   double loaded = now_ms();
   run();
   double answered = now_ms();
-  if (argc > 6)
-    save_result(argv[6]);
-  else if (!is_iterator && *(float *)TF_TensorData(result) != 3)
-    errx(1, "1 + 2 is not 3");
+  for (int i = 0; i < fetches.count; i++) save_result(i);
+  if (argc == 4 && *(float *)TF_TensorData(results[0]) != 3) errx(1, "1 + 2 is not 3");
 
   setlinebuf(stdout);
   printf("{\"dlopen_ms\": %g, \"load_ms\": %g, \"first_run_ms\": %g, \"start_ms\": %g}\n",
