@@ -118,8 +118,8 @@ typedef enum tn_number {
   TN_NUMBER_INT64,
 } tn_number;
 
-/* For the other types, untuned. The weights are in place, there is no bias or activation, and
- * integers wrap. */
+/* For the other types, of which only doubles are tuned. The weights are in place, there is no bias
+ * or activation, and integers wrap. */
 void tn_gemm_run_plain(tn_isa isa, tn_number number, int threads, const tn_gemm *gemm);
 
 #endif

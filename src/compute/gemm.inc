@@ -1,6 +1,7 @@
 /* The micro-kernels of matrix products. A tile of the output stays in registers while a few input
  * rows are multiplied by a panel of the weights. */
 #include <stddef.h>
+#include <string.h>
 
 #include "base/integer.h"
 #include "base/status.h"
@@ -449,10 +450,7 @@ static void dots(const tn_dots *job, int64_t begin, int64_t end) {
   }
 }
 
-#define NUMBER double
-#define NAMED(name) name##_of_doubles
-#define PLAIN_COLUMNS VEC_LANES
-#include "compute/gemm_plain.inc"
+#include "compute/gemm_doubles.inc"
 
 const tn_gemm_routines TN_FOR_THIS_ISA(tn_gemm) = {
-    TILE_ROWS, PANEL_WIDTH, multiply, pack, pack_transposed, dots, multiply_rows_of_doubles};
+    TILE_ROWS, PANEL_WIDTH, multiply, pack, pack_transposed, dots, multiply_doubles};

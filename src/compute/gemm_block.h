@@ -34,9 +34,9 @@ typedef struct tn_gemm_block {
   bool goes_backward;     /* See tn_gemm. */
 } tn_gemm_block;
 
-enum { TN_GROUP_ROWS = 4 };
+enum { TN_GROUP_ROWS = 126 };
 
-/* A few rows of a product that is not of floats. Past `count`, the inputs repeat an earlier one. */
+/* Some rows of a product that is not of floats. */
 typedef struct tn_row_group {
   int count;
   int64_t inputs[TN_GROUP_ROWS];

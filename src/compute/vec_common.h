@@ -10,6 +10,7 @@
  *   vec_store_first(p, v, n)
  *   vec_fma(a, b, c)          a * b + c; rounded once, unless the portable level lacks the means
  *   vec_accumulate(sum, a, b) the same, for a loop whose sums fill the registers
+ *   dvec_accumulate           the same for `dvec`, which holds half as many doubles
  *   vec_min(a, b), vec_max    b where either is NaN, so vec_max(bound, x) passes x's NaN on
  *   vec_sqrt(v), vec_floor(v), vec_ceil(v)
  *   vec_round(v)              to nearest, ties to even

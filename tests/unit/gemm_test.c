@@ -161,8 +161,8 @@ static void multiplies_in_blocks(void **state) {
 
 static void multiplies_doubles(void **state) {
   (void)state;
-  enum { ROWS = 7, DEPTH = 5, MOST_COLUMNS = 35 };
-  double input[ROWS * DEPTH];
+  enum { ROWS = 131, DEPTH = 259, MOST_COLUMNS = 19 };
+  static double input[ROWS * DEPTH];
   double weights[DEPTH * MOST_COLUMNS];
   double output[ROWS * MOST_COLUMNS];
   for (int i = 0; i < TN_COUNT(input); i++) input[i] = i % 11 - 4;

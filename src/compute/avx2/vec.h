@@ -13,6 +13,7 @@
 #define VEC_REGISTERS 16
 
 typedef float vec __attribute__((vector_size(32)));
+typedef double dvec __attribute__((vector_size(sizeof(vec))));
 typedef __m256 vmask;
 
 TN_INLINE vec vec_splat(float x) {
@@ -52,6 +53,11 @@ TN_INLINE vec vec_fma(vec a, vec b, vec c) {
  * moves the sums from register to register, and spills some: that halves a product's speed. */
 TN_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
   __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+}
+
+TN_INLINE dvec dvec_accumulate(dvec sum, dvec a, dvec b) {
+  __asm__ volatile("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
   return sum;
 }
 

@@ -13,6 +13,7 @@
 #define VEC_REGISTERS 32
 
 typedef float vec __attribute__((vector_size(64)));
+typedef double dvec __attribute__((vector_size(sizeof(vec))));
 typedef uint16_t vmask;
 
 TN_INLINE vec vec_splat(float x) {
@@ -37,6 +38,10 @@ TN_INLINE vec vec_fma(vec a, vec b, vec c) {
 
 TN_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
   return vec_fma(a, b, sum);
+}
+
+TN_INLINE dvec dvec_accumulate(dvec sum, dvec a, dvec b) {
+  return _mm512_fmadd_pd(a, b, sum);
 }
 
 TN_INLINE vec vec_min(vec a, vec b) {

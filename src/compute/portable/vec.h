@@ -18,6 +18,7 @@
 #endif
 
 typedef float vec __attribute__((vector_size(16)));
+typedef double dvec __attribute__((vector_size(sizeof(vec))));
 typedef int32_t vmask __attribute__((vector_size(16)));
 
 TN_INLINE vec vec_splat(float x) {
@@ -67,6 +68,10 @@ TN_INLINE bool vec_any(vmask mask) {
 
 TN_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
   return vec_fma(a, b, sum);
+}
+
+TN_INLINE dvec dvec_accumulate(dvec sum, dvec a, dvec b) {
+  return a * b + sum;
 }
 
 TN_INLINE vec vec_min(vec a, vec b) {

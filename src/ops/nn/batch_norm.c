@@ -98,32 +98,55 @@ typedef struct sum_job {
   const samples *b;      /* NULL for ones. */
   const float *b_center;
   float *sums;
+  double *parts;
 } sum_job;
 
-enum { SUM_BAND = 16 }; /* Channels to a cache line. */
+/* With the channels last, the rows are cut into parts that are added up on their own. How many
+ * depends on the sizes alone, so the sums do not depend on the threads. */
+enum { MOST_PARTS = 32, RUN_ROWS = 32, SUM_BAND = 256 };
 
-static void sum_bands(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
+static int64_t part_count(const samples *s) {
+  return tn_min(tn_divide_up(s->rows, 8 * RUN_ROWS), MOST_PARTS);
+}
+
+/* Adds `rows` rows, which are few enough to add in floats, from element `at` on. */
+static void sum_run(const sum_job *job, int64_t at, int64_t rows, int64_t width, double *totals) {
   static const float zeros[SUM_BAND];
+  const int64_t channels = job->a->channels;
+  const int64_t first = at % channels;
+  const float *a_center = job->a_center ? job->a_center + first : zeros;
+  float sums[SUM_BAND];
+  memset(sums, 0, (size_t)width * sizeof *sums);
+  for (int64_t row = 0; row < rows; row++, at += channels) {
+    const float *a = job->a->values + at;
+    if (job->b) {
+      const float *b = job->b->values + at;
+      const float *b_center = job->b_center + first;
+#pragma omp simd
+      for (int64_t i = 0; i < width; i++) sums[i] += (a[i] - a_center[i]) * (b[i] - b_center[i]);
+    } else {
+#pragma omp simd
+      for (int64_t i = 0; i < width; i++) sums[i] += a[i];
+    }
+  }
+  for (int64_t i = 0; i < width; i++) totals[first + i] += sums[i];
+}
+
+static void sum_parts(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
   const sum_job *job = context;
-  int64_t channels = job->a->channels;
-  for (int64_t first = begin * SUM_BAND; first < end * SUM_BAND; first += SUM_BAND) {
-    int64_t width = tn_min(channels - first, SUM_BAND);
-    const float *a_center = job->a_center ? job->a_center + first : zeros;
-    double sums[SUM_BAND] = {0};
-    for (int64_t row = 0; row < job->a->rows; row++) {
-      const float *a = job->a->values + row * channels + first;
-      if (job->b) {
-        const float *b = job->b->values + row * channels + first;
-        const float *b_center = job->b_center + first;
-#pragma omp simd
-        for (int64_t i = 0; i < width; i++) sums[i] += (a[i] - a_center[i]) * (b[i] - b_center[i]);
-      } else {
-#pragma omp simd
-        for (int64_t i = 0; i < width; i++) sums[i] += a[i];
+  const int64_t channels = job->a->channels;
+  const int64_t part_rows = tn_divide_up(job->a->rows, part_count(job->a));
+  for (int64_t part = begin; part < end; part++) {
+    double *totals = job->parts + part * channels;
+    const int64_t end_row = tn_min((part + 1) * part_rows, job->a->rows);
+    memset(totals, 0, (size_t)channels * sizeof *totals);
+    for (int64_t row = part * part_rows; row < end_row; row += RUN_ROWS) {
+      for (int64_t first = 0; first < channels; first += SUM_BAND) {
+        sum_run(job, row * channels + first, tn_min(end_row - row, RUN_ROWS),
+                tn_min(channels - first, SUM_BAND), totals);
       }
     }
-    for (int64_t i = 0; i < width; i++) job->sums[first + i] = (float)sums[i];
   }
 }
 
@@ -158,14 +181,23 @@ static void sum_planes(void *context, int64_t begin, int64_t end, int worker) {
 }
 
 /* For each channel, the sum of a alone, or of (a - a_center) * (b - b_center). */
-static void sum_channels(int threads, sum_job job) {
-  double count = samples_per_channel(job.a) + 1;
-  if (job.a->plane == 1) {
-    tn_parallel_for(threads, tn_divide_up(job.a->channels, SUM_BAND), tn_grain_for(5 * count),
-                    sum_bands, &job);
-  } else {
-    tn_parallel_for(threads, job.a->channels, tn_grain_for(0.2 * count), sum_planes, &job);
+static tn_status *sum_channels(tn_call *c, sum_job job) {
+  const int64_t channels = job.a->channels;
+  const double count = samples_per_channel(job.a) + 1;
+  if (job.a->plane != 1) {
+    tn_parallel_for(c->threads, channels, tn_grain_for(0.2 * count), sum_planes, &job);
+    return NULL;
   }
+  const int64_t parts = part_count(job.a);
+  TN_TRY(tn_scratch(c, parts * channels, sizeof *job.parts, &job.parts));
+  const double part_size = count * (double)channels / (double)tn_max(parts, 1);
+  tn_parallel_for(c->threads, parts, tn_grain_for(0.2 * part_size), sum_parts, &job);
+  for (int64_t i = 0; i < channels; i++) {
+    double total = 0;
+    for (int64_t part = 0; part < parts; part++) total += job.parts[part * channels + i];
+    job.sums[i] = (float)total;
+  }
+  return NULL;
 }
 
 /* The forward op */
@@ -184,9 +216,9 @@ static tn_status *measure(tn_call *c, const samples *x) {
   float *mean = outputs[SAVED_MEAN];
   float *variance = outputs[SAVED_VARIANCE];
   float count = samples_per_channel(x);
-  sum_channels(c->threads, (sum_job){.a = x, .sums = mean});
+  TN_TRY(sum_channels(c, (sum_job){.a = x, .sums = mean}));
   for (int64_t i = 0; i < x->channels; i++) mean[i] /= count;
-  sum_channels(c->threads, (sum_job){x, mean, x, mean, variance});
+  TN_TRY(sum_channels(c, (sum_job){x, mean, x, mean, variance, NULL}));
 
   const float *old_mean = tn_input(c, MEAN)->data;
   const float *old_variance = tn_input(c, VARIANCE)->data;
@@ -373,8 +405,8 @@ static tn_status *backprop_run(tn_call *c) {
   TN_TRY(output_vector(c, OFFSET, x.channels, &offset_grad));
   TN_TRY(output_vector(c, MEAN, 0, &unused));
   TN_TRY(output_vector(c, VARIANCE, 0, &unused));
-  sum_channels(c->threads, (sum_job){.a = &dy, .sums = offset_grad});
-  sum_channels(c->threads, (sum_job){&dy, NULL, &x, tn_input(c, GRAD_MEAN)->data, scale_grad});
+  TN_TRY(sum_channels(c, (sum_job){.a = &dy, .sums = offset_grad}));
+  TN_TRY(sum_channels(c, (sum_job){&dy, NULL, &x, tn_input(c, GRAD_MEAN)->data, scale_grad, NULL}));
   return backprop_to_x(c, &dy, &x, offset_grad, scale_grad);
 }
 

@@ -102,6 +102,13 @@ static void stencil_task(void *stencil, int64_t begin, int64_t end, int worker) 
   tn_stencils()->depthwise(stencil, begin, end);
 }
 
+static void run_stencil(int threads, int64_t batch, tn_stencil *s) {
+  double products =
+      (double)s->columns.output * (double)(s->rows.taps * s->columns.taps * s->channels);
+  tn_parallel_for(threads, batch * s->rows.output, tn_grain_for(20 + 0.05 * products), stencil_task,
+                  s);
+}
+
 /* Gives each output channel an input channel of its own. */
 static tn_status *repeat_channels(tn_call *c, int64_t multiplier, const tn_tensor **image) {
   tn_tensor *repeated;
@@ -128,9 +135,7 @@ static tn_status *convolve_floats(tn_call *c, const geometry *g, const tn_tensor
       .bias = c->input_count > 2 ? tn_input(c, 2)->data : NULL,
       .activation = options->activation,
   };
-  double products = (double)g->columns.output * (double)filter->count;
-  tn_parallel_for(c->threads, g->batch * g->rows.output, tn_grain_for(20 + 0.05 * products),
-                  stencil_task, &stencil);
+  run_stencil(c->threads, g->batch, &stencil);
   return NULL;
 }
 
@@ -206,6 +211,40 @@ static tn_status *filter_backprop_shape(tn_infer *c) {
   return infer_sought(c, FILTER);
 }
 
+/* With a stride of 1, the image's gradient is a convolution by the filter turned round. */
+static tn_sweep adjoint_sweep(tn_sweep sweep) {
+  const int64_t before = (sweep.taps - 1) * sweep.dilation - sweep.before;
+  return (tn_sweep){sweep.output, sweep.input, sweep.taps, 1, sweep.dilation, before};
+}
+
+static bool adjoint_is_convolution(const geometry *g, const tn_tensor *const operands[3]) {
+  return operands[IMAGE]->dtype == TN_FLOAT && g->multiplier == 1 && g->rows.stride == 1 &&
+         operands[IMAGE]->count > 0 && operands[FILTER]->count > 0 && operands[RESULT]->count > 0 &&
+         adjoint_sweep(g->rows).before >= 0 && adjoint_sweep(g->columns).before >= 0;
+}
+
+static tn_status *convolve_adjoint(tn_call *c, const geometry *g,
+                                   const tn_tensor *const operands[3]) {
+  const int64_t taps = g->rows.taps * g->columns.taps;
+  float *turned;
+  TN_TRY(tn_scratch(c, operands[FILTER]->count, sizeof *turned, &turned));
+  for (int64_t tap = 0; tap < taps; tap++) {
+    memcpy(turned + tap * g->channels,
+           tn_tensor_at(operands[FILTER], (taps - 1 - tap) * g->channels),
+           (size_t)g->channels * sizeof *turned);
+  }
+  tn_stencil stencil = {
+      .rows = adjoint_sweep(g->rows),
+      .columns = adjoint_sweep(g->columns),
+      .channels = g->channels,
+      .input = operands[RESULT]->data,
+      .output = operands[IMAGE]->data,
+      .filter = turned,
+  };
+  run_stencil(c->threads, g->batch, &stencil);
+  return NULL;
+}
+
 static tn_status *backprop(tn_call *c, operand sought) {
   const tn_tensor *operands[] = {tn_input(c, IMAGE), tn_input(c, FILTER), tn_input(c, RESULT)};
   tn_shape shapes[] = {operands[IMAGE]->shape, operands[FILTER]->shape};
@@ -226,7 +265,11 @@ static tn_status *backprop(tn_call *c, operand sought) {
   tn_tensor *gradient;
   TN_TRY(tn_temporary(c, image_form.working, &shape, &gradient));
   operands[sought] = gradient;
-  accumulate(c->threads, &g, sought, operands);
+  if (sought == IMAGE && adjoint_is_convolution(&g, operands)) {
+    TN_TRY(convolve_adjoint(c, &g, operands));
+  } else {
+    accumulate(c->threads, &g, sought, operands);
+  }
   return tn_form_leave(c, forms[sought], gradient, 0);
 }
 

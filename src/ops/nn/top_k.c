@@ -10,9 +10,16 @@
 
 enum { TILE = 256 };
 
+static const uint64_t sign = UINT64_C(1) << 63;
+
+static uint64_t key_of(double value) {
+  uint64_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return isnan(value) ? UINT64_MAX : value < 0 ? ~bits : bits | sign;
+}
+
 /* Unsigned numbers that are ordered as `count` <= TILE elements are. NaN is the largest. */
 static void make_keys(const tn_tensor *tensor, int64_t first, int64_t count, uint64_t *keys) {
-  const uint64_t sign = UINT64_C(1) << 63;
   const void *elements = tn_tensor_at(tensor, first);
   if (!tn_dtype_in(tensor->dtype, TN_FLOATS)) {
     tn_convert(tensor->dtype, elements, TN_UINT64, keys, count);
@@ -22,11 +29,7 @@ static void make_keys(const tn_tensor *tensor, int64_t first, int64_t count, uin
   }
   double values[TILE];
   tn_convert(tensor->dtype, elements, TN_DOUBLE, values, count);
-  for (int64_t i = 0; i < count; i++) {
-    uint64_t bits;
-    memcpy(&bits, &values[i], sizeof bits);
-    keys[i] = isnan(values[i]) ? UINT64_MAX : values[i] < 0 ? ~bits : bits | sign;
-  }
+  for (int64_t i = 0; i < count; i++) keys[i] = key_of(values[i]);
 }
 
 typedef struct entry {
@@ -59,10 +62,24 @@ typedef struct top_job {
   entry *heaps; /* One for each worker. */
 } top_job;
 
+/* Takes the floats after the first k into a full heap. Most lose by one comparison. */
+static void offer_floats(const top_job *job, const float *row, entry *heap) {
+  float worst = row[heap[0].index];
+  for (int64_t i = job->k; i < job->columns; i++) {
+    if (row[i] <= worst) continue;
+    entry item = {key_of(row[i]), i};
+    if (item.key <= heap[0].key) continue;
+    sink(heap, job->k, 0, item);
+    worst = row[heap[0].index];
+  }
+}
+
 static void select_row(const top_job *job, int64_t row, entry *heap) {
+  const bool is_float = job->input->dtype == TN_FLOAT;
+  const int64_t end = is_float ? job->k : job->columns;
   uint64_t keys[TILE];
-  for (int64_t first = 0; first < job->columns; first += TILE) {
-    int64_t count = tn_min(job->columns - first, TILE);
+  for (int64_t first = 0; first < end; first += TILE) {
+    int64_t count = tn_min(end - first, TILE);
     make_keys(job->input, row * job->columns + first, count, keys);
     for (int64_t i = 0; i < count; i++) {
       entry item = {keys[i], first + i};
@@ -73,6 +90,7 @@ static void select_row(const top_job *job, int64_t row, entry *heap) {
       }
     }
   }
+  if (is_float) offer_floats(job, tn_tensor_at(job->input, row * job->columns), heap);
 }
 
 static void top_task(void *context, int64_t begin, int64_t end, int worker) {
