@@ -10,8 +10,14 @@ typedef struct tn_numeric_routines {
   tn_float_unary *sin, *cos, *atan, *expm1, *log1p;
   tn_float_unary *floor, *ceil, *round; /* The last takes ties to even. */
 
-  /* These convert whole groups of eight, and return how many elements that made. They are NULL
-   * unless the level has instructions for it. */
+  /* The first two are within 2 ulp. */
+  void (*exp_doubles)(const double *x, double *y, int64_t count);
+  void (*log_doubles)(const double *x, double *y, int64_t count);
+  void (*sigmoid_doubles)(const double *x, double *y, int64_t count);
+
+  /* These convert whole vectors, as tensor/convert.h says, and return how many elements that made.
+   * They are NULL unless the level has instructions for it. */
+  int64_t (*narrow_to_bytes)(const float *x, uint8_t *y, int64_t count);
   int64_t (*widen_halves)(const uint16_t *x, float *y, int64_t count);
   int64_t (*narrow_to_halves)(const float *x, uint16_t *y, int64_t count);
 } tn_numeric_routines;

@@ -123,6 +123,15 @@ static void half_from_float(const void *input, void *output, int64_t count) {
   for (int64_t i = done; i < count; i++) y[i] = tn_float_to_half(x[i]);
 }
 
+/* Pictures make this the commonest cast to an integer. */
+static void bytes_from_float(const void *input, void *output, int64_t count) {
+  const float *x = input;
+  uint8_t *y = output;
+  const tn_numeric_routines *tuned = tn_numeric();
+  const int64_t done = tuned->narrow_to_bytes ? tuned->narrow_to_bytes(x, y, count) : 0;
+  uint8_from_float(x + done, y + done, count - done);
+}
+
 /* As tn_bfloat16_to_float and tn_float_to_bfloat16, in forms that vectorise. */
 static void bfloat16_to_float(const void *input, void *output, int64_t count) {
   const uint16_t *x = input;
@@ -293,6 +302,7 @@ bool tn_is_convertible(tn_dtype dtype) {
 
 static tn_unary_loop *direct_loop(tn_dtype from, tn_dtype to) {
   static const tn_dtype hubs[HUB_COUNT] = {TN_FLOAT, TN_DOUBLE, TN_INT32, TN_INT64};
+  if (from == TN_FLOAT && to == TN_UINT8) return bytes_from_float;
   for (int i = 0; i < HUB_COUNT; i++) {
     if (to == hubs[i] && converters[from]->to[i]) return converters[from]->to[i];
     if (from == hubs[i] && converters[to]->from[i]) return converters[to]->from[i];

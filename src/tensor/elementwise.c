@@ -5,11 +5,9 @@
 #include "tensor/broadcast.h"
 #include "tensor/convert.h"
 
-enum { TILE = 256 };
-
-/* Room for elements of any loop type. */
+/* Converted elements. A smaller tile spends more time finding its loops than running them. */
 typedef struct tile {
-  _Alignas(TN_ALIGNMENT) char bytes[TILE * sizeof(double _Complex)];
+  _Alignas(TN_ALIGNMENT) char bytes[4096];
 } tile;
 
 static const struct {
@@ -148,9 +146,10 @@ void tn_unary_apply(const tn_unary *function, tn_dtype dtype, const void *input,
     return;
   }
   const size_t size = tn_dtype_size(dtype);
+  const int64_t step = (int64_t)(sizeof(tile) / tn_dtype_size(working));
   tile x;
-  for (int64_t at = 0; at < count; at += TILE) {
-    const int64_t length = tn_min(TILE, count - at);
+  for (int64_t at = 0; at < count; at += step) {
+    const int64_t length = tn_min(step, count - at);
     tn_convert(dtype, (const char *)input + at * size, working, x.bytes, length);
     if (function->is_predicate) {
       run_unary(function, type, x.bytes, (bool *)output + at, length);
@@ -170,9 +169,10 @@ void tn_binary_apply(const tn_binary *function, tn_dtype dtype, const void *left
     return;
   }
   const size_t size = tn_dtype_size(dtype);
+  const int64_t step = (int64_t)(sizeof(tile) / tn_dtype_size(working));
   tile a, b;
-  for (int64_t at = 0; at < count; at += TILE) {
-    const int64_t length = tn_min(TILE, count - at);
+  for (int64_t at = 0; at < count; at += step) {
+    const int64_t length = tn_min(step, count - at);
     tn_convert(dtype, (const char *)left + at * size, working, a.bytes, length);
     tn_convert(dtype, (const char *)right + at * size, working, b.bytes, length);
     if (function->is_predicate) {

@@ -119,6 +119,32 @@ static void check_within_4_ulp(tn_float_unary *routine, double (*exact)(double))
   }
 }
 
+static void check_within_2_ulp(void (*routine)(const double *, double *, int64_t),
+                               double (*exact)(double)) {
+  static double x[SWEEP], y[SWEEP];
+  const float *floats = sweep();
+  for (int i = 0; i < SWEEP; i++) x[i] = i % 2 ? floats[i] : 1520.0 * i / SWEEP - 760;
+  routine(x, y, SWEEP);
+  for (int i = 0; i < SWEEP; i++) {
+    const double expected = exact(x[i]);
+    if (y[i] == expected || (isnan(y[i]) && isnan(expected))) continue;
+    assert_true(fabs(y[i] - expected) <=
+                2 * (nextafter(fabs(expected), INFINITY) - fabs(expected)));
+  }
+}
+
+static void casts_to_bytes_agree_with_single_elements(void **state) {
+  (void)state;
+  static uint8_t bytes[SWEEP];
+  const float *x = sweep();
+  tn_convert(TN_FLOAT, x, TN_UINT8, bytes, SWEEP);
+  for (int i = 0; i < SWEEP; i++) {
+    uint8_t alone;
+    tn_convert(TN_FLOAT, x + i, TN_UINT8, &alone, 1);
+    assert_int_equal(bytes[i], alone);
+  }
+}
+
 static void numeric_routines_agree_with_libm(void **state) {
   (void)state;
   for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
@@ -128,6 +154,8 @@ static void numeric_routines_agree_with_libm(void **state) {
     check_within_4_ulp(routines->atan, atan);
     check_within_4_ulp(routines->expm1, expm1);
     check_within_4_ulp(routines->log1p, log1p);
+    check_within_2_ulp(routines->exp_doubles, exp);
+    check_within_2_ulp(routines->log_doubles, log);
   }
 }
 
@@ -138,6 +166,7 @@ int main(void) {
       cmocka_unit_test(sums_do_not_depend_on_threads),
       cmocka_unit_test(broadcasting_in_place_on_threads),
       cmocka_unit_test(narrowing_runs_agree_with_single_elements),
+      cmocka_unit_test(casts_to_bytes_agree_with_single_elements),
       cmocka_unit_test(numeric_routines_agree_with_libm),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,8 +29,16 @@ static void log1p_floats(const void *input, void *output, int64_t count) {
   tn_numeric()->log1p(input, output, count);
 }
 
-static double real_sigmoid(double x) {
-  return 1 / (1 + exp(-x));
+static void exp_doubles(const void *input, void *output, int64_t count) {
+  tn_numeric()->exp_doubles(input, output, count);
+}
+
+static void log_doubles(const void *input, void *output, int64_t count) {
+  tn_numeric()->log_doubles(input, output, count);
+}
+
+static void sigmoid_doubles(const void *input, void *output, int64_t count) {
+  tn_numeric()->sigmoid_doubles(input, output, count);
 }
 
 static double complex complex_sigmoid(double complex z) {
@@ -38,9 +46,9 @@ static double complex complex_sigmoid(double complex z) {
 }
 
 static const tn_unary exponential = {
-    .tuned = TN_TUNED(exp), .of_real = exp, .of_complex = cexp, .nanoseconds = 0.4F};
+    .tuned = TN_TUNED(exp), .loops[TN_F64] = exp_doubles, .of_complex = cexp, .nanoseconds = 0.4F};
 static const tn_unary logarithm = {
-    .tuned = TN_TUNED(log), .of_real = log, .of_complex = clog, .nanoseconds = 0.5F};
+    .tuned = TN_TUNED(log), .loops[TN_F64] = log_doubles, .of_complex = clog, .nanoseconds = 0.5F};
 static const tn_unary exp_minus_one = {
     .loops[TN_F32] = expm1_floats, .of_real = expm1, .of_complex = complex_expm1, .nanoseconds = 1};
 static const tn_unary log_one_plus = {
@@ -48,7 +56,7 @@ static const tn_unary log_one_plus = {
 static const tn_unary hyperbolic_tangent = {
     .tuned = TN_TUNED(tanh), .of_real = tanh, .of_complex = ctanh, .nanoseconds = 0.4F};
 static const tn_unary sigmoid = {.tuned = TN_TUNED(sigmoid),
-                                 .of_real = real_sigmoid,
+                                 .loops[TN_F64] = sigmoid_doubles,
                                  .of_complex = complex_sigmoid,
                                  .nanoseconds = 0.5F};
 static const tn_binary tanh_slope = {
