@@ -6,7 +6,10 @@
 #include "base/integer.h"
 #include "compute/gemm.h"
 
-enum { PANEL = 32 };
+enum {
+  PANEL = 32,
+  STRIP = 4 * PANEL, /* Rows or columns that are updated together, where not all can be. */
+};
 
 /* output += left * right, where `left` is dense. */
 typedef struct update {
@@ -18,7 +21,7 @@ typedef struct update {
   int64_t rows, depth, columns;
 } update;
 
-static void add_product(tn_loop_type type, int threads, const update *job) {
+static void add_product(bool is_double, int threads, const update *job) {
   if (job->rows == 0 || job->columns == 0) return;
   const tn_isa isa = tn_cpu_isa();
   const tn_gemm gemm = {
@@ -33,13 +36,10 @@ static void add_product(tn_loop_type type, int threads, const update *job) {
       .weights = tn_panels_in_place(isa, job->right, job->right_stride),
       .epilogue.residual = job->output,
   };
-  static const tn_number numbers[] = {[TN_F64] = TN_NUMBER_DOUBLE,
-                                      [TN_C64] = TN_NUMBER_COMPLEX64,
-                                      [TN_C128] = TN_NUMBER_COMPLEX128};
-  if (type == TN_F32) {
-    tn_gemm_run(isa, threads, &gemm);
+  if (is_double) {
+    tn_gemm_run_plain(isa, TN_NUMBER_DOUBLE, threads, &gemm);
   } else {
-    tn_gemm_run_plain(isa, numbers[type], threads, &gemm);
+    tn_gemm_run(isa, threads, &gemm);
   }
 }
 
@@ -53,5 +53,5 @@ const tn_eliminator *tn_eliminator_for(tn_dtype dtype) {
 }
 
 size_t tn_elimination_scratch(tn_dtype dtype, int64_t n) {
-  return (size_t)(2 * n * tn_min(n, PANEL)) * tn_dtype_size(dtype);
+  return (size_t)(2 * (n + STRIP) * tn_min(n, PANEL)) * tn_dtype_size(dtype);
 }

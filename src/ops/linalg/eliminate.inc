@@ -11,12 +11,26 @@ static void NAME(subtract_product)(int threads, update job, int64_t stride, T *s
     for (int64_t k = 0; k < job.depth; k++) scratch[i * job.depth + k] = -left[i * stride + k];
   }
   job.left = scratch;
-  const tn_loop_type type = _Generic((T)0, float
-                                     : TN_F32, double
-                                     : TN_F64, float _Complex
-                                     : TN_C64, default
-                                     : TN_C128);
-  add_product(type, threads, &job);
+#if IS_REAL
+  add_product(sizeof(T) == sizeof(double), threads, &job);
+#else
+  /* As real numbers, a row of `left` multiplies each row of `right` and then that row times i. */
+  T *pairs = scratch + job.rows * job.depth;
+  for (int64_t first = 0; first < job.columns; first += STRIP) {
+    const int64_t width = tn_min(STRIP, job.columns - first);
+    for (int64_t k = 0; k < job.depth; k++) {
+      const T *row = (const T *)job.right + k * job.right_stride + first;
+      for (int64_t j = 0; j < width; j++) {
+        pairs[2 * k * width + j] = row[j];
+        pairs[(2 * k + 1) * width + j] = __builtin_complex(-__imag__ row[j], __real__ row[j]);
+      }
+    }
+    const update real = {
+        scratch,  pairs,         2 * width, (T *)job.output + first, 2 * job.output_stride,
+        job.rows, 2 * job.depth, 2 * width};
+    add_product(sizeof(T) == 2 * sizeof(double), threads, &real);
+  }
+#endif
 }
 
 static void NAME(take_panel)(const T *corner, int64_t stride, int64_t rows, int64_t width,
@@ -142,7 +156,6 @@ static bool NAME(factor_cholesky_panel)(T *panel, int64_t rows, int64_t width) {
 }
 
 static bool NAME(factor_cholesky)(tn_member member, void *matrix, int64_t n) {
-  enum { STRIP = 4 * PANEL }; /* Rows that are updated together, as far as their diagonal. */
   T *a = matrix, *panel = member.scratch, *spare = panel + n * tn_min(n, PANEL);
   for (int64_t at = 0; at < n; at += PANEL) {
     const int64_t rows = n - at, width = tn_min(PANEL, rows);
