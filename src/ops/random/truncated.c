@@ -172,7 +172,8 @@ static tn_value emit_mass(tn_grad *g, tn_value side, tn_value from, tn_value to)
                   tn_emit1(g, "Erfc", tn_emit2(g, "Mul", scale, to)));
 }
 
-/* A sample moves with the parameters so as to stay the same quantile. */
+/* A sample moves with a bound so as to stay the same quantile. As in the reference, the mean and
+ * the deviation are taken to move the bounds along with them. */
 static tn_status *seeded_grad(tn_grad *g) {
   tn_value z = emit_standardized(g, tn_grad_output(g, 0));
   const tn_value bounds[] = {emit_standardized(g, tn_grad_input(g, 2 + LEAST)),
@@ -181,18 +182,16 @@ static tn_status *seeded_grad(tn_grad *g) {
            is_high = tn_emit2(g, "Greater", z, tn_emit_number(g, z, 0));
   tn_value side = tn_emit3(g, "SelectV2", is_high, one, tn_emit_number(g, z, -1));
   const tn_value beyond[] = {emit_mass(g, side, z, bounds[1]), emit_mass(g, side, bounds[0], z)};
-  tn_value whole = tn_emit2(g, "AddV2", beyond[0], beyond[1]), by_mean = one, by_deviation = z;
+  tn_value whole = tn_emit2(g, "AddV2", beyond[0], beyond[1]);
   for (int i = 0; i < 2; i++) {
     tn_value squares =
         tn_emit2(g, "Sub", tn_emit1(g, "Square", z), tn_emit1(g, "Square", bounds[i]));
     tn_value densities = tn_emit1(g, "Exp", tn_emit_scaled(g, 0.5, squares));
     tn_value by_bound = tn_emit2(g, "Mul", densities, tn_emit2(g, "DivNoNan", beyond[i], whole));
     TN_TRY(tn_grad_times(g, 2 + LEAST + i, by_bound));
-    by_mean = tn_emit2(g, "Sub", by_mean, by_bound);
-    by_deviation = tn_emit2(g, "Sub", by_deviation, tn_emit2(g, "MulNoNan", bounds[i], by_bound));
   }
-  TN_TRY(tn_grad_times(g, 2 + MEAN, by_mean));
-  return tn_grad_times(g, 2 + DEVIATION, by_deviation);
+  TN_TRY(tn_grad_set_operand(g, 2 + MEAN, tn_grad_upstream(g, 0)));
+  return tn_grad_times(g, 2 + DEVIATION, z);
 }
 
 const tn_op tn_truncated_normal_ops[] = {

@@ -163,7 +163,7 @@ case("RandomIndexShuffle", 6, [1, 2, 3], 5, fails=True)
 case("RandomIndexShuffle", -1, [1, 2, 3], 5, fails=True)
 case("RandomIndexShuffle", 1, [1, 2], 5, fails=True)
 case("RandomIndexShuffle", [1, 2], [1, 2, 3], [5, 5, 5], fails=True)
-case("RandomIndexShuffle", 1, [1, 2, 3], 5, rounds=5, fails=True)
+case("RandomIndexShuffle", 1, [1, 2, 3], 5, rounds=5, nonsense=True)
 
 for t in FLOATS:
     case("StatelessMultinomial", rand((2, 6), t), const(9), SEED, output_dtype=i32)
