@@ -24,3 +24,23 @@ tenon_dependency(TENON_WITH_GIF "GIF pictures" gif_lib.h gif libgif-dev)
 tenon_dependency(TENON_WITH_ZLIB "gzip and zlib data" zlib.h z zlib1g-dev)
 tenon_dependency(TENON_WITH_PCRE2 "regular expressions" pcre2.h pcre2-8 libpcre2-dev)
 tenon_dependency(TENON_WITH_UTF8PROC "Unicode case mapping" utf8proc.h utf8proc libutf8proc-dev)
+
+# Joe and Kuo's direction numbers came of a long search, and cannot be computed here. Boost has them
+# in a header, of which only the two lists of numbers are read. Few need them, so the option is on
+# only if that header is found.
+find_file(TENON_SOBOL_TABLE boost/random/detail/sobol_table.hpp)
+string(COMPARE NOTEQUAL "${TENON_SOBOL_TABLE}" TENON_SOBOL_TABLE-NOTFOUND has_sobol_table)
+option(TENON_WITH_SOBOL "Use Boost's table for SobolSample" ${has_sobol_table})
+set_property(SOURCE src/ops/math/sobol.c
+  PROPERTY COMPILE_DEFINITIONS TENON_WITH_SOBOL=$<BOOL:${TENON_WITH_SOBOL}>)
+if(TENON_WITH_SOBOL)
+  file(READ ${TENON_SOBOL_TABLE} sobol_header)
+  foreach(list a minit)
+    if(NOT sobol_header MATCHES "sobol_${list}\\[[^]]+\\] = {([^}]+)}")
+      message(FATAL_ERROR "${TENON_SOBOL_TABLE} has an unknown layout; use -DTENON_WITH_SOBOL=OFF.")
+    endif()
+    file(GENERATE OUTPUT generated/sobol_${list}.inc CONTENT "${CMAKE_MATCH_1}")
+  endforeach()
+  set_property(SOURCE src/ops/math/sobol.c
+    PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+endif()

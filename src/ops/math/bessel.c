@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "ops/math/common.h"
+#include "ops/math/fitted.h"
 
 enum { SERIES_LIMIT = 20 }; /* From here on, the asymptotic series of I is exact to a double. */
 
@@ -142,24 +142,21 @@ static tn_status *bessel_grad(tn_grad *g) {
   return tn_grad_times(g, 0, slope);
 }
 
-#define BESSEL_OP(op_name, function)                                                        \
-  {                                                                                         \
-    TN_UNARY_OP(op_name, 0, (&(const tn_unary){.of_real = (function), .nanoseconds = 30})), \
-        TN_GRADIENT(bessel_grad, TN_KEEP_ALL)                                               \
-  }
+#define BESSEL_OP(op_name, function, symmetry) \
+  { TN_FITTED_OP(op_name, function, symmetry, 32), TN_GRADIENT(bessel_grad, TN_KEEP_ALL) }
 
 const tn_op tn_bessel_ops[] = {
-    BESSEL_OP("BesselI0", real_i0),
-    BESSEL_OP("BesselI0e", real_i0e),
-    BESSEL_OP("BesselI1", real_i1),
-    BESSEL_OP("BesselI1e", real_i1e),
-    BESSEL_OP("BesselK0", real_k0),
-    BESSEL_OP("BesselK0e", real_k0e),
-    BESSEL_OP("BesselK1", real_k1),
-    BESSEL_OP("BesselK1e", real_k1e),
-    BESSEL_OP("BesselJ0", real_j0),
-    BESSEL_OP("BesselJ1", real_j1),
-    BESSEL_OP("BesselY0", real_y0),
-    BESSEL_OP("BesselY1", real_y1),
+    BESSEL_OP("BesselI0", real_i0, TN_EVEN),
+    BESSEL_OP("BesselI0e", real_i0e, TN_EVEN),
+    BESSEL_OP("BesselI1", real_i1, TN_ODD),
+    BESSEL_OP("BesselI1e", real_i1e, TN_ODD),
+    BESSEL_OP("BesselJ0", real_j0, TN_EVEN),
+    BESSEL_OP("BesselJ1", real_j1, TN_ODD),
+    BESSEL_OP("BesselK0", real_k0, TN_ASYMMETRIC),
+    BESSEL_OP("BesselK0e", real_k0e, TN_ASYMMETRIC),
+    BESSEL_OP("BesselK1", real_k1, TN_ASYMMETRIC),
+    BESSEL_OP("BesselK1e", real_k1e, TN_ASYMMETRIC),
+    BESSEL_OP("BesselY0", real_y0, TN_ASYMMETRIC),
+    BESSEL_OP("BesselY1", real_y1, TN_ASYMMETRIC),
     {0},
 };

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "ops/math/common.h"
+#include "ops/math/fitted.h"
 
 /* Rybicki's sum of exp(-(x - n h)^2) / n over the odd n, taken outwards from the nearest. */
 static double dawson_sum(double x) {
@@ -105,10 +105,6 @@ static double real_spence(double x) {
   return x < 1 ? of_small : -of_small - log_x * log_x / 2;
 }
 
-static const tn_unary dawson = {.of_real = real_dawson, .nanoseconds = 30};
-static const tn_unary exponential_integral = {.of_real = real_expint, .nanoseconds = 50};
-static const tn_unary fresnel_cosine = {.of_real = real_fresnel_cos, .nanoseconds = 80};
-static const tn_unary fresnel_sine = {.of_real = real_fresnel_sin, .nanoseconds = 80};
 static const tn_unary spence = {.of_real = real_spence, .nanoseconds = 20};
 
 static tn_status *dawson_grad(tn_grad *g) {
@@ -134,10 +130,13 @@ static tn_status *spence_grad(tn_grad *g) {
 }
 
 const tn_op tn_integral_ops[] = {
-    {TN_UNARY_OP("Dawsn", 0, &dawson), TN_GRADIENT(dawson_grad, TN_KEEP_ALL)},
-    {TN_UNARY_OP("Expint", 0, &exponential_integral), TN_GRADIENT(expint_grad, TN_KEEP_INPUT(0))},
-    {TN_UNARY_OP("FresnelCos", 0, &fresnel_cosine), TN_GRADIENT(fresnel_grad, TN_KEEP_INPUT(0))},
-    {TN_UNARY_OP("FresnelSin", 0, &fresnel_sine), TN_GRADIENT(fresnel_grad, TN_KEEP_INPUT(0))},
+    {TN_FITTED_OP("Dawsn", real_dawson, TN_ODD, 32), TN_GRADIENT(dawson_grad, TN_KEEP_ALL)},
+    {TN_FITTED_OP("Expint", real_expint, TN_ASYMMETRIC, 32),
+     TN_GRADIENT(expint_grad, TN_KEEP_INPUT(0))},
+    {TN_FITTED_OP("FresnelCos", real_fresnel_cos, TN_ODD, 4),
+     TN_GRADIENT(fresnel_grad, TN_KEEP_INPUT(0))},
+    {TN_FITTED_OP("FresnelSin", real_fresnel_sin, TN_ODD, 4),
+     TN_GRADIENT(fresnel_grad, TN_KEEP_INPUT(0))},
     {TN_UNARY_OP("Spence", 0, &spence), TN_GRADIENT(spence_grad, TN_KEEP_INPUT(0))},
     {0},
 };

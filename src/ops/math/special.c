@@ -1,7 +1,7 @@
 /* The error function and its inverses, and neighbouring floats. */
 #include <math.h>
 
-#include "ops/math/common.h"
+#include "ops/math/fitted.h"
 
 /* The x at which erf(x) = value, given also tail = 1 - value in [0, 1], which holds more digits
  * when x is large. Starts from Winitzki's approximation, good to 0.2%, and takes steps of Halley's
@@ -43,8 +43,6 @@ static const tn_unary error_function = {
     .tuned = TN_TUNED(erf), .of_real = erf, .nanoseconds = 0.6F};
 static const tn_unary error_complement = {
     .tuned = TN_TUNED(erfc), .of_real = erfc, .nanoseconds = 1};
-static const tn_unary inverse_error = {.of_real = real_erfinv, .nanoseconds = 80};
-static const tn_unary normal_quantile = {.of_real = real_ndtri, .nanoseconds = 80};
 static const tn_binary next_after = {
     .loops[TN_F32] = next_after_floats, .of_real = nextafter, .nanoseconds = 3};
 
@@ -78,8 +76,10 @@ static tn_status *next_after_grad(tn_grad *g) {
 const tn_op tn_special_ops[] = {
     {TN_UNARY_OP("Erf", TN_FLOATS, &error_function), TN_GRADIENT(erf_grad, TN_KEEP_INPUT(0))},
     {TN_UNARY_OP("Erfc", TN_FLOATS, &error_complement), TN_GRADIENT(erfc_grad, TN_KEEP_INPUT(0))},
-    {TN_UNARY_OP("Erfinv", TN_FLOATS, &inverse_error), TN_GRADIENT(erfinv_grad, TN_KEEP_OUTPUT(0))},
-    {TN_UNARY_OP("Ndtri", TN_FLOATS, &normal_quantile), TN_GRADIENT(ndtri_grad, TN_KEEP_OUTPUT(0))},
+    {TN_FITTED_OP("Erfinv", real_erfinv, TN_ODD, 0.875F),
+     TN_GRADIENT(erfinv_grad, TN_KEEP_OUTPUT(0))},
+    {TN_FITTED_OP("Ndtri", real_ndtri, TN_QUANTILE, 0.5F),
+     TN_GRADIENT(ndtri_grad, TN_KEEP_OUTPUT(0))},
     {TN_BINARY_OP("NextAfter", 0, &next_after, tn_binary_run), TN_GRADIENT(next_after_grad, 0)},
     {0},
 };

@@ -8,6 +8,9 @@ BESSELS += [f"Bessel{kind}{order}e" for kind in "IK" for order in "01"]
 
 for op in (*BESSELS, "Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"):
     case(op, rand(99, f32, 0, 9))
+    case(op, np.geomspace(2**-9, 9 if "Fresnel" in op else 40, 999).astype(f32))
+    case(op, array([-3, -0.7, np.nan], f32))
+    case(op, 0.0, values=op != "BesselY1")  # The reference has that pole only for doubles.
     for high in (0.1, 3, 50):
         case(op, rand(200, f64, 0, high))
     case(op, np.geomspace(1e-30, 600, 99))
@@ -93,3 +96,14 @@ case("NearestNeighbors", rand((2, 3)), np.ones((4, 3), f32), array(2, i64))
 case("NearestNeighbors", rand((2, 3)), rand((4, 2)), array(1, i64), fails=True)
 case("NearestNeighbors", rand(3), rand((4, 3)), array(1, i64), fails=True)
 case("NearestNeighbors", rand((2, 3)), rand((4, 3)), array(-1, i64), fails=True)
+
+for t in (f32, f64):
+    case("SobolSample", 5, 70, 0, dtype=t, exact=True, feed="all")
+    case("SobolSample", 3667, 3, 123456789, dtype=t, exact=True)
+for arguments in ((0, 1, 0), (1, 0, 0), (1, 1, -1), (30000, 1, 0), (1, 9, 2**31 - 5)):
+    case("SobolSample", *arguments, fails=True)
+
+
+@program
+def sobol_takes_scalars(g):
+    g.SobolSample([1], 1, 0, fails=True)
