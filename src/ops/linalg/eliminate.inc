@@ -12,7 +12,7 @@ static void NAME(subtract_product)(int threads, update job, int64_t stride, T *s
   }
   job.left = scratch;
 #if IS_REAL
-  add_product(sizeof(T) == sizeof(double), threads, &job);
+  add_product(sizeof *scratch == sizeof(double), threads, &job);
 #else
   /* As real numbers, a row of `left` multiplies each row of `right` and then that row times i. */
   T *pairs = scratch + job.rows * job.depth;
@@ -28,7 +28,7 @@ static void NAME(subtract_product)(int threads, update job, int64_t stride, T *s
     const update real = {
         scratch,  pairs,         2 * width, (T *)job.output + first, 2 * job.output_stride,
         job.rows, 2 * job.depth, 2 * width};
-    add_product(sizeof(T) == 2 * sizeof(double), threads, &real);
+    add_product(sizeof *scratch == 2 * sizeof(double), threads, &real);
   }
 #endif
 }

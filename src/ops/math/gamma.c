@@ -37,8 +37,8 @@ static double real_digamma(double x) {
 /* For q > 0: the first terms of the sum, and Euler and Maclaurin's formula for the rest. */
 static double zeta_sum(double x, double q) {
   double sum = 0;
-  for (; q < 9 + x; q++) {
-    const double term = pow(q, -x);
+  while (q < 9 + x) {
+    const double term = pow(q++, -x);
     sum += term;
     if (!(term > sum * DBL_EPSILON)) return sum;
   }

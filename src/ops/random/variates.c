@@ -77,7 +77,8 @@ static double poisson_variate(sampler s, double rate, double largest) {
   if (!(rate < largest)) return isnan(rate) ? rate : largest;
   if (rate < 10) {
     const double threshold = exp(-rate);
-    double events = 0, product = next(&s, TN_UNIFORM);
+    int events = 0;
+    double product = next(&s, TN_UNIFORM);
     for (; product > threshold; events++) product *= next(&s, TN_UNIFORM);
     return events;
   }
@@ -126,7 +127,8 @@ static double binomial_by_rejection(sampler s, double n, double probability) {
 /* Counts the waits for a success that fit into n trials. */
 static double binomial_by_waiting(sampler s, double n, double probability) {
   const double log_failure = log1p(-probability);
-  double successes = -1, trials = 0;
+  int successes = -1;
+  double trials = 0;
   for (; trials <= n; successes++) trials += ceil(log(next(&s, TN_UNIFORM)) / log_failure);
   return successes;
 }
