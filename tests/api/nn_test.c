@@ -114,6 +114,41 @@ TEST(depthwise_convolution_dilates) {
   check_dilation(TF_DOUBLE);
 }
 
+static TF_Output general_conv(TF_Output x, TF_Output w, const char *layout, int64_t groups) {
+  TF_OperationDescription *op = BEGIN("Conv", NULL, x, w);
+  TF_SetAttrInt(op, "groups", groups);
+  TF_SetAttrString(op, "data_format", layout, strlen(layout));
+  TF_SetAttrString(op, "padding", BYTES("SAME"));
+  set_spatial(op, "strides", "NHWC", 1, 1);
+  return finish(op);
+}
+
+TEST(general_convolution_takes_groups_and_channels_first) {
+  skip_on_reference("serves neither in Conv");
+  TF_Output x = noise(TF_FLOAT, DIMS(BATCH, HEIGHT, WIDTH, CHANNELS));
+  TF_Output w = noise(TF_FLOAT, DIMS(3, 2, CHANNELS, MULTIPLIER));
+  TF_Output grouped = OP("Reshape", NULL, w, constant(NULL, INTS(3, 2, 1, -1)));
+  TF_Output y = slide(BEGIN(DEPTHWISE, NULL, x, w), "NHWC", 1);
+  assert_close(general_conv(x, grouped, "CHANNELS_LAST", CHANNELS), y);
+  assert_close(general_conv(channels_first(x), grouped, "CHANNELS_FIRST", CHANNELS),
+               channels_first(y));
+}
+
+TEST(fused_padding_serves_a_whole_batch) {
+  skip_on_reference("gets all but the first picture wrong");
+  TF_Output x = noise(TF_FLOAT, DIMS(BATCH, HEIGHT, WIDTH, CHANNELS));
+  TF_Output w = noise(TF_FLOAT, DIMS(3, 2, CHANNELS, MULTIPLIER));
+  TF_Output margins = constant(NULL, matrix(4, 2, INTS(0, 0, 2, 1, 0, 3, 0, 0)));
+  TF_OperationDescription *pad = BEGIN("MirrorPad", NULL, x, margins);
+  TF_SetAttrString(pad, "mode", BYTES("REFLECT"));
+  TF_Output y = slide(BEGIN("Conv2D", NULL, finish(pad), w), "NHWC", 2);
+  TF_OperationDescription *fused = BEGIN("FusedPadConv2D", NULL, x, margins, w);
+  TF_SetAttrString(fused, "mode", BYTES("REFLECT"));
+  TF_SetAttrString(fused, "padding", BYTES("SAME"));
+  set_spatial(fused, "strides", "NHWC", 2, 2);
+  assert_close(finish(fused), y);
+}
+
 TEST(first_top_k_runs) {
   skip_on_reference("has lost the kernel of TopK");
   TF_OperationDescription *description = BEGIN("TopK", NULL, constant(NULL, FLOATS(3, 9, 1, 5)));
@@ -128,6 +163,8 @@ int main(void) {
       CASE(pools_take_channels_first),
       CASE(depthwise_convolution_takes_channels_first),
       CASE(depthwise_convolution_dilates),
+      CASE(general_convolution_takes_groups_and_channels_first),
+      CASE(fused_padding_serves_a_whole_batch),
       CASE(first_top_k_runs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

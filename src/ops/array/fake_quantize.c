@@ -4,48 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "ops/array/quantize.h"
-
-/* Where the gradient of each element goes: to it, or to the end of the range that it is beyond. */
-
-typedef struct interval {
-  double least, most;
-} interval;
-
-/* Inputs 0 and 1 are the gradients and the values. Outputs 1 and 2, if any, are like input 2. */
-static tn_status *route_gradients(tn_call *c, tn_channels channels, const interval *ranges,
-                                  bool feeds_ends) {
-  const tn_tensor *dy, *x;
-  TN_TRY(tn_check_like(tn_input(c, 0), &tn_input(c, 1)->shape, "gradients"));
-  TN_TRY(tn_converted(c, tn_input(c, 0), TN_DOUBLE, &dy));
-  TN_TRY(tn_converted(c, tn_input(c, 1), TN_DOUBLE, &x));
-  tn_tensor *results[3];
-  for (int i = 0; i < c->output_count; i++) {
-    TN_TRY(tn_temporary(c, TN_DOUBLE, &tn_input(c, i + 1)->shape, &results[i]));
-    if (i > 0) tn_clear_elements(TN_DOUBLE, results[i]->data, results[i]->count);
-  }
-  const double *gradients = dy->data, *values = x->data;
-  double *dx = results[0]->data;
-  for (int64_t at = 0, channel = 0; at < x->count;
-       channel = channel + 1 < channels.count ? channel + 1 : 0) {
-    double below = 0, above = 0;
-    interval range = ranges[channel];
-    for (int64_t end = at + channels.inner; at < end; at++) {
-      dx[at] = gradients[at] * (values[at] >= range.least && values[at] <= range.most);
-      below += gradients[at] * (values[at] < range.least);
-      above += gradients[at] * (values[at] > range.most);
-    }
-    if (!feeds_ends) continue;
-    ((double *)results[1]->data)[channel] += below;
-    ((double *)results[2]->data)[channel] += above;
-  }
-  for (int i = 0; i < c->output_count; i++) {
-    const tn_tensor *result;
-    TN_TRY(tn_converted(c, results[i], tn_input(c, 0)->dtype, &result));
-    TN_TRY(tn_output_share(c, i, result));
-  }
-  return NULL;
-}
+#include "ops/array/channels.h"
 
 static tn_status *route_shape(tn_infer *c) {
   tn_shape shape;
@@ -76,33 +35,17 @@ static tn_status *emit_routing(tn_grad *g, const char *op_name) {
 
 typedef enum range_source { FROM_ATTRS, FROM_SCALARS, FROM_VECTORS } range_source;
 
-typedef struct grid {
-  float least, most;
-  float step, inverse_step;
-  float zero; /* Steps from the least value to zero. */
-} grid;
-
-static grid nudged_grid(float least, float most, float first, float last) {
-  grid g = {.step = (most - least) / (last - first),
-            .inverse_step = (last - first) / (most - least)};
-  float zero = roundf((float)tn_clamp(first - least / g.step, first, last));
-  g.least = (first - zero) * g.step;
-  g.most = (last - zero) * g.step;
-  g.zero = floorf(-g.least * g.inverse_step + 0.5F);
-  return g;
-}
-
-static void snap_to_grid(double *values, int64_t count, const void *settings, int64_t step) {
-  const grid *g = settings;
-  for (int64_t i = 0; i < count; i++, g += step) {
-    float steps = ((float)tn_clamp(values[i], g->least, g->most) - g->least) * g->inverse_step;
-    values[i] = g->step == 0 ? 0 : (float)tn_round_down(steps - g->zero + 0.5F) * g->step;
-  }
+static tn_quantizer nudged_grid(float least, float most, float first, float last) {
+  float step = (most - least) / (last - first), scale = (last - first) / (most - least);
+  float zero = roundf(fminf(fmaxf(first - least / step, first), last));
+  float start = (first - zero) * step, steps_to_zero = floorf(-start * scale + 0.5F);
+  return (tn_quantizer){start,          (last - zero) * step,    .origin = start,
+                        .scale = scale, .shift = -steps_to_zero, .factor = step};
 }
 
 /* The values are input `index`, and any ranges follow it. A range of two zeros is not yet learnt:
- * its grid has a step of zero, and no ends. */
-static tn_status *read_grids(tn_call *c, int index, tn_channels *channels, grid **grids) {
+ * its quantizer is all zeros. */
+static tn_status *read_grids(tn_call *c, int index, tn_channels *channels, tn_quantizer **grids) {
   tn_attrs attrs = tn_call_attrs(c);
   range_source source = *(const range_source *)tn_variant(c);
   const tn_tensor *x = tn_input(c, index);
@@ -129,7 +72,7 @@ static tn_status *read_grids(tn_call *c, int index, tn_channels *channels, grid 
   }
   const float *least = tn_input(c, index + 1)->data, *most = tn_input(c, index + 2)->data;
   for (int64_t i = 0; i < channels->count; i++) {
-    (*grids)[i] = least[i] == 0 && most[i] == 0 ? (grid){.least = -INFINITY, .most = INFINITY}
+    (*grids)[i] = least[i] == 0 && most[i] == 0 ? (tn_quantizer){0}
                                                 : nudged_grid(least[i], most[i], first, last);
   }
   return NULL;
@@ -147,22 +90,23 @@ static tn_status *fake_shape(tn_infer *c) {
 }
 
 static tn_status *fake_run(tn_call *c) {
-  tn_channel_map map = {.loop = snap_to_grid, .settings_size = sizeof(grid)};
-  grid *grids;
-  TN_TRY(read_grids(c, 0, &map.channels, &grids));
-  map.settings = grids;
-  return tn_channels_map(c, &map, TN_FLOAT);
+  tn_channels channels;
+  tn_quantizer *grids;
+  TN_TRY(read_grids(c, 0, &channels, &grids));
+  return tn_channels_quantize(c, channels, grids, TN_HALF_UP, TN_FLOAT);
 }
 
 static tn_status *fake_backprop_run(tn_call *c) {
   tn_channels channels;
-  grid *grids;
-  interval *ranges;
+  tn_quantizer *grids;
+  tn_interval *ranges;
   TN_TRY(read_grids(c, 1, &channels, &grids));
   TN_TRY(tn_scratch(c, channels.count, sizeof *ranges, &ranges));
-  for (int64_t i = 0; i < channels.count; i++)
-    ranges[i] = (interval){grids[i].least, grids[i].most};
-  return route_gradients(c, channels, ranges, c->output_count > 1);
+  for (int64_t i = 0; i < channels.count; i++) {
+    ranges[i] = grids[i].scale == 0 ? (tn_interval){-INFINITY, INFINITY}
+                                    : (tn_interval){grids[i].least, grids[i].most};
+  }
+  return tn_channels_route(c, channels, ranges, true);
 }
 
 static tn_status *fake_grad(tn_grad *g) {
@@ -173,44 +117,26 @@ static tn_status *fake_grad(tn_grad *g) {
 
 /* QuantizeAndDequantize*: the steps are symmetric about zero, and the range shrinks to fit them. */
 
-typedef struct scaling {
-  interval range;
-  double scale, inverse;
-  bool in_floats;
-  bool to_even;
-} scaling;
-
 /* A product or quotient of two floats, made in doubles and rounded, is what floats would give. */
-static inline double narrowed(const scaling *s, double x) {
-  return s->in_floats ? (float)x : x;
-}
-
-static void snap_to_scale(double *values, int64_t count, const void *settings, int64_t step) {
-  const scaling *s = settings;
-  for (int64_t i = 0; i < count; i++, s += step) {
-    double x = narrowed(s, tn_clamp(values[i], s->range.least, s->range.most) * s->scale);
-    values[i] = (s->to_even ? tn_round_even(x) : tn_round_down(narrowed(s, x + 0.5))) * s->inverse;
-  }
+static double narrowed(tn_dtype dtype, double x) {
+  return dtype == TN_DOUBLE ? x : (float)x;
 }
 
 /* `steps` are the least and the greatest integer. */
-static void fit_scale(interval steps, scaling *s) {
-  double largest = s->in_floats ? FLT_MAX : DBL_MAX;
-  double first = narrowed(s, steps.least), last = narrowed(s, steps.most);
-  double from_below = first * s->range.least > 0 ? narrowed(s, first / s->range.least) : largest;
-  double from_above = last * s->range.most > 0 ? narrowed(s, last / s->range.most) : largest;
+static tn_quantizer fit_scale(tn_dtype dtype, tn_interval steps, tn_interval range) {
+  double largest = dtype == TN_DOUBLE ? DBL_MAX : FLT_MAX;
+  double first = narrowed(dtype, steps.least), last = narrowed(dtype, steps.most);
+  double from_below = first * range.least > 0 ? narrowed(dtype, first / range.least) : largest;
+  double from_above = last * range.most > 0 ? narrowed(dtype, last / range.most) : largest;
   if (from_below < from_above) {
-    s->scale = from_below;
-    s->inverse = narrowed(s, s->range.least / first);
-    s->range.most = narrowed(s, last * s->inverse);
-  } else {
-    s->scale = from_above;
-    s->inverse = narrowed(s, s->range.most / last);
-    s->range.least = narrowed(s, first * s->inverse);
+    double step = narrowed(dtype, range.least / first);
+    return (tn_quantizer){range.least, last * step, .scale = from_below, .factor = step};
   }
+  double step = narrowed(dtype, range.most / last);
+  return (tn_quantizer){first * step, range.most, .scale = from_above, .factor = step};
 }
 
-static tn_status *read_steps(const tn_call *c, interval *steps) {
+static tn_status *read_steps(const tn_call *c, tn_interval *steps) {
   tn_attrs attrs = tn_call_attrs(c);
   bool is_signed = tn_attr_bool(attrs, "signed_input");
   int64_t bits = tn_attr_int(attrs, "num_bits");
@@ -219,27 +145,27 @@ static tn_status *read_steps(const tn_call *c, interval *steps) {
     return tn_invalid("num_bits must be from 1 to %d, but is %" PRId64, 62 - is_signed, bits);
   }
   double count = ldexp(1, (int)bits - is_signed);
-  *steps = (interval){is_signed ? tn_attr_bool(attrs, "narrow_range") - count : 0, count - 1};
+  *steps = (tn_interval){is_signed ? tn_attr_bool(attrs, "narrow_range") - count : 0, count - 1};
   return NULL;
 }
 
 static tn_status *read_given_ranges(tn_call *c, int index, tn_channels channels,
-                                    interval **ranges) {
+                                    tn_interval **ranges) {
   tn_attrs attrs = tn_call_attrs(c);
   TN_TRY(tn_scratch(c, channels.count, sizeof **ranges, ranges));
   if (c->input_count == 1) {
-    **ranges = (interval){tn_attr_float(attrs, "input_min"), tn_attr_float(attrs, "input_max")};
+    **ranges = (tn_interval){tn_attr_float(attrs, "input_min"), tn_attr_float(attrs, "input_max")};
     return NULL;
   }
   TN_TRY(tn_channels_check_ranges(c, index, channels));
   for (int64_t i = 0; i < channels.count; i++) {
-    (*ranges)[i] = (interval){tn_tensor_real(tn_input(c, index), i),
-                              tn_tensor_real(tn_input(c, index + 1), i)};
+    (*ranges)[i] = (tn_interval){tn_tensor_real(tn_input(c, index), i),
+                                 tn_tensor_real(tn_input(c, index + 1), i)};
   }
   return NULL;
 }
 
-static tn_status *measure_ranges(tn_call *c, tn_channels channels, interval **ranges) {
+static tn_status *measure_ranges(tn_call *c, tn_channels channels, tn_interval **ranges) {
   const tn_tensor *x = tn_input(c, 0), *least, *most;
   tn_tensor *folded, *axes;
   int64_t outer = x->count > 0 ? x->count / channels.count / channels.inner : 0;
@@ -250,7 +176,7 @@ static tn_status *measure_ranges(tn_call *c, tn_channels channels, interval **ra
   TN_TRY(tn_apply(c, "Max", TN_TENSORS(folded, axes), TN_NO_ATTRS, &most));
   TN_TRY(tn_scratch(c, channels.count, sizeof **ranges, ranges));
   for (int64_t i = 0; i < channels.count; i++)
-    (*ranges)[i] = (interval){tn_tensor_real(least, i), tn_tensor_real(most, i)};
+    (*ranges)[i] = (tn_interval){tn_tensor_real(least, i), tn_tensor_real(most, i)};
   return NULL;
 }
 
@@ -263,33 +189,34 @@ static tn_status *rescale_run(tn_call *c) {
   tn_attrs attrs = tn_call_attrs(c);
   tn_dtype dtype = tn_input(c, 0)->dtype;
   bool is_given = tn_attr_bool(attrs, "range_given");
-  tn_channel_map map = {.loop = snap_to_scale, .settings_size = sizeof(scaling)};
-  interval steps, *ranges;
-  scaling *scalings;
+  tn_channels channels;
+  tn_interval steps, *ranges;
+  tn_quantizer *quantizers;
   TN_TRY(read_steps(c, &steps));
-  TN_TRY(tn_channels_read(c, &map.channels));
-  TN_TRY(is_given ? read_given_ranges(c, 1, map.channels, &ranges)
-                  : measure_ranges(c, map.channels, &ranges));
-  TN_TRY(tn_scratch(c, map.channels.count, sizeof *scalings, &scalings));
-  for (int64_t i = 0; i < map.channels.count; i++) {
-    if (is_given && !(ranges[i].least <= ranges[i].most))
+  TN_TRY(tn_channels_read(c, &channels));
+  TN_TRY(is_given ? read_given_ranges(c, 1, channels, &ranges)
+                  : measure_ranges(c, channels, &ranges));
+  TN_TRY(tn_scratch(c, channels.count, sizeof *quantizers, &quantizers));
+  for (int64_t i = 0; i < channels.count; i++) {
+    quantizers[i] = fit_scale(dtype, steps, ranges[i]);
+    if (!is_given) {
+      quantizers[i].least = -INFINITY;
+      quantizers[i].most = INFINITY;
+    } else if (!(ranges[i].least <= ranges[i].most)) {
       return tn_invalid("input_min must not exceed input_max");
-    scalings[i] = (scaling){.range = ranges[i],
-                            .in_floats = dtype != TN_DOUBLE,
-                            .to_even = !tn_str_is(tn_attr_string(attrs, "round_mode"), "HALF_UP")};
-    fit_scale(steps, &scalings[i]);
-    if (!is_given) scalings[i].range = (interval){-INFINITY, INFINITY};
+    }
   }
-  map.settings = scalings;
-  return tn_channels_map(c, &map, dtype);
+  bool rounds_up = tn_str_is(tn_attr_string(attrs, "round_mode"), "HALF_UP");
+  return tn_channels_quantize(c, channels, quantizers, rounds_up ? TN_HALF_UP : TN_HALF_TO_EVEN,
+                              dtype);
 }
 
 static tn_status *rescale_backprop_run(tn_call *c) {
   tn_channels channels;
-  interval *ranges;
+  tn_interval *ranges;
   TN_TRY(tn_channels_read(c, &channels));
   TN_TRY(read_given_ranges(c, 2, channels, &ranges));
-  return route_gradients(c, channels, ranges, false);
+  return tn_channels_route(c, channels, ranges, false);
 }
 
 static tn_status *rescale_grad(tn_grad *g) {

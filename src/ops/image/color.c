@@ -33,7 +33,7 @@ static double darkest(const double *rgb) {
 }
 
 /* In sixths of a turn, from 0 to 6. */
-static double hue_of(const double *rgb, double value, double range) {
+static inline double hue_of(const double *rgb, double value, double range) {
   double rise = 4 * range + rgb[RED] - rgb[GREEN];
   if (rgb[GREEN] == value) rise = 2 * range + rgb[BLUE] - rgb[RED];
   if (rgb[RED] == value) rise = rgb[GREEN] - rgb[BLUE];
@@ -42,7 +42,7 @@ static double hue_of(const double *rgb, double value, double range) {
 }
 
 /* Each primary lies between `floor` and `floor + range`, as far up as the hue has it. */
-static void paint(double sixths, double floor, double range, double *rgb) {
+static inline void paint(double sixths, double floor, double range, double *rgb) {
   rgb[RED] = floor + range * clamp_to_unit(fabs(sixths - 3) - 1);
   rgb[GREEN] = floor + range * clamp_to_unit(2 - fabs(sixths - 2));
   rgb[BLUE] = floor + range * clamp_to_unit(2 - fabs(sixths - 4));
@@ -50,6 +50,7 @@ static void paint(double sixths, double floor, double range, double *rgb) {
 
 static void to_hsv(double (*pixels)[PRIMARIES], int64_t count, double amount) {
   (void)amount;
+#pragma omp simd
   for (int64_t i = 0; i < count; i++) {
     double value = brightest(pixels[i]), range = value - darkest(pixels[i]);
     pixels[i][HUE] = hue_of(pixels[i], value, range) * (1.0 / 6);
@@ -60,6 +61,7 @@ static void to_hsv(double (*pixels)[PRIMARIES], int64_t count, double amount) {
 
 static void to_rgb(double (*pixels)[PRIMARIES], int64_t count, double amount) {
   (void)amount;
+#pragma omp simd
   for (int64_t i = 0; i < count; i++) {
     double range = pixels[i][SATURATION] * pixels[i][VALUE];
     paint(6 * pixels[i][HUE], pixels[i][VALUE] - range, range, pixels[i]);
@@ -68,6 +70,7 @@ static void to_rgb(double (*pixels)[PRIMARIES], int64_t count, double amount) {
 
 static void turn_hue(double (*pixels)[PRIMARIES], int64_t count, double turns) {
   double shift = 6 * (turns - floor(turns));
+#pragma omp simd
   for (int64_t i = 0; i < count; i++) {
     double value = brightest(pixels[i]), least = darkest(pixels[i]);
     double sixths = hue_of(pixels[i], value, value - least) + shift;
@@ -77,6 +80,7 @@ static void turn_hue(double (*pixels)[PRIMARIES], int64_t count, double turns) {
 
 /* The hue and the value stay, so each primary's distance from the value is scaled alike. */
 static void saturate(double (*pixels)[PRIMARIES], int64_t count, double scale) {
+#pragma omp simd
   for (int64_t i = 0; i < count; i++) {
     double value = brightest(pixels[i]), range = value - darkest(pixels[i]);
     double factor = value > 0 && range > 0 ? smaller(larger(scale, 0), value / range) : 0;

@@ -1,11 +1,12 @@
 /* Fractional pooling (Graham, 2014): cells of two neighbouring sizes, in a random order. Seeded,
- * the cells are TensorFlow's. It works on doubles. */
+ * the cells are TensorFlow's. */
 #include <errno.h>
 #include <math.h>
 #include <sys/random.h>
 
 #include "ops/array/common.h"
 #include "ops/random/philox.h"
+#include "tensor/arithmetic.h"
 
 enum { BATCH, HEIGHT, WIDTH, CHANNELS, RANK };
 enum { WORDS_PER_BLOCK = 4 };
@@ -114,102 +115,61 @@ typedef struct pooling {
   tn_shape image;
   tn_shape pooled;
   const int64_t *cuts[2];
-  const double *x;
+  const tn_tensor *x;
   const double *dy;
-  double *out;
+  tn_tensor *out;
+  tn_tensor *bands; /* A row of the image for each worker. */
 } pooling;
 
-typedef struct cell {
-  int64_t first; /* The image's element in its corner, in channel 0. */
-  int64_t rows;
-  int64_t columns;
-  int64_t row_stride;
-  int64_t column_stride;
-} cell;
-
-static cell cell_of(const pooling *p, int64_t picture, int64_t row, int64_t column) {
-  const int64_t *size = p->image.dims;
-  int64_t top = p->cuts[0][row], left = p->cuts[1][column];
-  return (cell){
-      .first = ((picture * size[HEIGHT] + top) * size[WIDTH] + left) * size[CHANNELS],
-      .rows = tn_min(p->cuts[0][row + 1] + p->overlaps, size[HEIGHT]) - top,
-      .columns = tn_min(p->cuts[1][column + 1] + p->overlaps, size[WIDTH]) - left,
-      .row_stride = size[WIDTH] * size[CHANNELS],
-      .column_stride = size[CHANNELS],
-  };
+/* The rows or the columns of a cell. */
+static int64_t extent_of(const pooling *p, int dim, int64_t index) {
+  const int64_t *cuts = p->cuts[dim - HEIGHT];
+  return tn_min(cuts[index + 1] + p->overlaps, p->image.dims[dim]) - cuts[index];
 }
 
-static void pool_cell(const pooling *p, const cell *area, double *out) {
-  int64_t channels = area->column_stride;
-  for (int64_t i = 0; i < channels; i++) out[i] = p->is_max ? p->x[area->first + i] : 0;
-  for (int64_t y = 0; y < area->rows; y++) {
-    const double *pixel = p->x + area->first + y * area->row_stride;
-    for (int64_t x = 0; x < area->columns; x++, pixel += channels) {
-#pragma omp simd
-      for (int64_t i = 0; i < channels; i++) {
-        double larger = pixel[i] > out[i] ? pixel[i] : out[i];
-        out[i] = p->is_max ? larger : out[i] + pixel[i];
-      }
-    }
-  }
-  for (int64_t i = 0; !p->is_max && i < channels; i++)
-    out[i] /= (double)(area->rows * area->columns);
-}
-
-/* The first of a cell's largest elements takes the whole gradient, or all take equal shares. */
-static void unpool_cell(const pooling *p, const cell *area, const double *dy) {
-  for (int64_t i = 0; i < area->column_stride; i++) {
-    int64_t best = area->first + i;
-    double share = dy[i] / (double)(area->rows * area->columns);
-    for (int64_t y = 0; y < area->rows; y++) {
-      int64_t at = area->first + y * area->row_stride + i;
-      for (int64_t x = 0; x < area->columns; x++, at += area->column_stride) {
-        if (!p->is_max) p->out[at] += share;
-        if (p->is_max && p->x[at] > p->x[best]) best = at;
-      }
-    }
-    if (p->is_max) p->out[best] += dy[i];
+/* Reduces `count` adjacent runs of `length` elements to one. */
+static void reduce_runs(const pooling *p, const char *runs, int64_t count, int64_t length,
+                        void *out) {
+  size_t bytes = (size_t)length * tn_dtype_size(p->x->dtype);
+  if (count == 1) memcpy(out, runs, bytes);
+  for (int64_t i = 1; i < count; i++) {
+    tn_binary_apply(p->is_max ? &tn_maximum : &tn_add, p->x->dtype, i == 1 ? runs : out,
+                    runs + i * bytes, out, length);
   }
 }
 
-static void visit_pictures(void *context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
+static void pool_rows(void *context, int64_t begin, int64_t end, int worker) {
   const pooling *p = context;
-  int64_t at = begin * tn_shape_product(&p->pooled, HEIGHT, RANK);
-  for (int64_t picture = begin; picture < end; picture++) {
-    for (int64_t row = 0; row < p->pooled.dims[HEIGHT]; row++) {
-      for (int64_t column = 0; column < p->pooled.dims[WIDTH]; column++) {
-        cell area = cell_of(p, picture, row, column);
-        if (p->dy) {
-          unpool_cell(p, &area, p->dy + at);
-        } else {
-          pool_cell(p, &area, p->out + at);
-        }
-        at += p->pooled.dims[CHANNELS];
-      }
+  int64_t channels = p->image.dims[CHANNELS], length = p->image.dims[WIDTH] * channels;
+  int64_t height = p->pooled.dims[HEIGHT], width = p->pooled.dims[WIDTH];
+  for (int64_t row = begin; row < end; row++) {
+    int64_t top = row / height * p->image.dims[HEIGHT] + p->cuts[0][row % height];
+    reduce_runs(p, tn_tensor_at(p->x, top * length), extent_of(p, HEIGHT, row % height), length,
+                tn_tensor_at(p->bands, worker * length));
+    for (int64_t column = 0; column < width; column++) {
+      const void *first = tn_tensor_at(p->bands, worker * length + p->cuts[1][column] * channels);
+      reduce_runs(p, first, extent_of(p, WIDTH, column), channels,
+                  tn_tensor_at(p->out, (row * width + column) * channels));
     }
   }
 }
 
-static tn_status *read_doubles(tn_call *c, int index, const double **values) {
-  const tn_tensor *tensor;
-  TN_TRY(tn_converted(c, tn_input(c, index), TN_DOUBLE, &tensor));
-  *values = tensor->data;
+static tn_status *output_pooled(tn_call *c, pooling *p) {
+  int64_t height = p->pooled.dims[HEIGHT], width = p->pooled.dims[WIDTH];
+  int64_t length = tn_shape_product(&p->image, WIDTH, RANK);
+  TN_TRY(tn_output(c, 0, p->x->dtype, &p->pooled, &p->out));
+  TN_TRY(tn_temporary(c, p->x->dtype, TN_SHAPE(c->threads, length), &p->bands));
+  tn_parallel_for(c->threads, p->pooled.dims[BATCH] * height,
+                  tn_grain_for((double)(length + 20 * width)), pool_rows, p);
+  if (p->is_max) return NULL;
+  tn_tensor *areas;
+  TN_TRY(tn_temporary(c, p->x->dtype, TN_SHAPE(height, width, 1), &areas));
+  for (int64_t i = 0; i < areas->count; i++) {
+    tn_tensor_set_real(areas, i,
+                       (double)(extent_of(p, HEIGHT, i / width) * extent_of(p, WIDTH, i % width)));
+  }
+  tn_map_binary(c->threads, &tn_divide, p->out, areas, p->out);
   return NULL;
-}
-
-static tn_status *output_visited(tn_call *c, pooling *p) {
-  tn_tensor *out;
-  const tn_tensor *result;
-  TN_TRY(tn_temporary(c, TN_DOUBLE, p->dy ? &p->image : &p->pooled, &out));
-  tn_clear_elements(TN_DOUBLE, out->data, out->count);
-  p->out = out->data;
-  p->overlaps = tn_attr_bool(tn_call_attrs(c), "overlapping");
-  double cost = (double)tn_shape_product(&p->image, HEIGHT, RANK);
-  if (out->count > 0)
-    tn_parallel_for(c->threads, p->image.dims[BATCH], tn_grain_for(cost), visit_pictures, p);
-  TN_TRY(tn_converted(c, out, tn_attr_type(tn_call_attrs(c), "T"), &result));
-  return tn_output_share(c, 0, result);
 }
 
 static bool takes_max(const char *op_name) {
@@ -225,7 +185,11 @@ static tn_status *pool_run(tn_call *c) {
   memcpy(seeds, tn_state(c), sizeof seeds);
   if (!seeds[0] && !seeds[1]) TN_TRY(draw_seeds(seeds));
   tn_philox source = {seeds[0], {0, seeds[1]}};
-  pooling p = {.is_max = takes_max(c->kernel->op->name), .image = x->shape, .pooled = x->shape};
+  pooling p = {.is_max = takes_max(c->kernel->op->name),
+               .overlaps = tn_attr_bool(tn_call_attrs(c), "overlapping"),
+               .image = x->shape,
+               .pooled = x->shape,
+               .x = x};
   bool is_even = tn_attr_bool(tn_call_attrs(c), "pseudo_random");
   for (int dim = HEIGHT; dim <= WIDTH; dim++) {
     int64_t length = x->shape.dims[dim];
@@ -239,12 +203,47 @@ static tn_status *pool_run(tn_call *c) {
     TN_TRY(check_cuts(cuts, length, cells));
     p.cuts[dim - HEIGHT] = cuts->data;
   }
-  TN_TRY(read_doubles(c, 0, &p.x));
-  return output_visited(c, &p);
+  return output_pooled(c, &p);
 }
 
 /* FractionalMaxPoolGrad(x, y, dy, cuts...), and FractionalAvgPoolGrad(the shape of x, dy, cuts...).
- */
+ * They work on doubles. */
+
+/* The first of a cell's largest elements takes the whole gradient, or all take equal shares. */
+static void unpool_cell(const pooling *p, int64_t corner, int64_t rows, int64_t columns,
+                        const double *dy) {
+  int64_t channels = p->image.dims[CHANNELS], row_stride = p->image.dims[WIDTH] * channels;
+  const double *x = p->is_max ? p->x->data : NULL;
+  double *dx = p->out->data;
+  for (int64_t i = 0; i < channels; i++) {
+    int64_t best = corner + i;
+    double share = dy[i] / (double)(rows * columns);
+    for (int64_t row = 0; row < rows; row++) {
+      int64_t at = corner + row * row_stride + i;
+      for (int64_t column = 0; column < columns; column++, at += channels) {
+        if (!x) dx[at] += share;
+        if (x && x[at] > x[best]) best = at;
+      }
+    }
+    if (x) dx[best] += dy[i];
+  }
+}
+
+static void unpool_pictures(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const pooling *p = context;
+  const int64_t *size = p->image.dims;
+  const double *dy = p->dy + begin * tn_shape_product(&p->pooled, HEIGHT, RANK);
+  for (int64_t picture = begin; picture < end; picture++) {
+    for (int64_t row = 0; row < p->pooled.dims[HEIGHT]; row++) {
+      int64_t top = picture * size[HEIGHT] + p->cuts[0][row];
+      for (int64_t column = 0; column < p->pooled.dims[WIDTH]; column++, dy += size[CHANNELS]) {
+        int64_t corner = (top * size[WIDTH] + p->cuts[1][column]) * size[CHANNELS];
+        unpool_cell(p, corner, extent_of(p, HEIGHT, row), extent_of(p, WIDTH, column), dy);
+      }
+    }
+  }
+}
 
 static tn_status *backprop_shape(tn_infer *c) {
   tn_shape shape = *tn_infer_input(c, 0);
@@ -254,7 +253,9 @@ static tn_status *backprop_shape(tn_infer *c) {
 }
 
 static tn_status *backprop_run(tn_call *c) {
-  pooling p = {.is_max = takes_max(c->kernel->op->name), .image = tn_input(c, 0)->shape};
+  pooling p = {.is_max = takes_max(c->kernel->op->name),
+               .overlaps = tn_attr_bool(tn_call_attrs(c), "overlapping"),
+               .image = tn_input(c, 0)->shape};
   if (!p.is_max) TN_TRY(tn_input_shape(c, 0, "orig_input_tensor_shape", &p.image));
   if (p.image.rank != RANK)
     return tn_invalid("the original input must have rank 4, but has shape %s",
@@ -271,10 +272,19 @@ static tn_status *backprop_run(tn_call *c) {
   }
   if (p.is_max) {
     TN_TRY(tn_check_like(tn_input(c, 1), &p.pooled, "orig_output"));
-    TN_TRY(read_doubles(c, 0, &p.x));
+    TN_TRY(tn_converted(c, tn_input(c, 0), TN_DOUBLE, &p.x));
   }
-  TN_TRY(read_doubles(c, upstream, &p.dy));
-  return output_visited(c, &p);
+  const tn_tensor *doubles;
+  TN_TRY(tn_converted(c, dy, TN_DOUBLE, &doubles));
+  p.dy = doubles->data;
+  TN_TRY(tn_temporary(c, TN_DOUBLE, &p.image, &p.out));
+  tn_clear_elements(TN_DOUBLE, p.out->data, p.out->count);
+  double cost = (double)tn_shape_product(&p.image, HEIGHT, RANK);
+  if (p.out->count > 0)
+    tn_parallel_for(c->threads, p.image.dims[BATCH], tn_grain_for(cost), unpool_pictures, &p);
+  const tn_tensor *dx;
+  TN_TRY(tn_converted(c, p.out, dy->dtype, &dx));
+  return tn_output_share(c, 0, dx);
 }
 
 static tn_status *max_grad(tn_grad *g) {

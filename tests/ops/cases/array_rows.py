@@ -1,11 +1,34 @@
 """Fingerprints, edit distances, volume patches, ParallelConcat and assigning to slices."""
 
 import numpy as np
-from harness import ALL, WIDTHS, array, case, const, f32, f64, i32, i64, program, rand, special, string, u8, unknown
+from harness import (
+    ALL,
+    WIDTHS,
+    array,
+    case,
+    const,
+    f32,
+    f64,
+    i32,
+    i64,
+    program,
+    rand,
+    special,
+    string,
+    u8,
+    unknown,
+)
 
 for t in ALL:
     case("Fingerprint", rand((3, 2, 5), t), "farmhash64")
-for data in (special(string), rand((4, 1), string), rand((0, 3), string), rand((2, 0)), rand(5), rand((3000, 70), u8)):
+for data in (
+    special(string),
+    rand((4, 1), string),
+    rand((0, 3), string),
+    rand((2, 0)),
+    rand(5),
+    rand((3000, 70), u8),
+):
     case("Fingerprint", data, "farmhash64", feed="all")
 case("Fingerprint", rand(()), "farmhash64", fails=True)
 case("Fingerprint", rand(2), "crc32", fails=True, feed="all")
@@ -26,9 +49,24 @@ for normalize in (False, True):
     case("EditDistance", *sparse((3, 5, 30)), *sparse((4, 2, 40)), normalize=normalize, feed="all")
     case("EditDistance", *sparse((3, 0)), *sparse((3, 0)), normalize=normalize)
 PAIR = array([[0, 0], [0, 1]], i64)
-case("EditDistance", PAIR, [0.0, np.nan], array([1, 2], i64), PAIR, [-0.0, np.nan], array([1, 2], i64))
+case(
+    "EditDistance",
+    PAIR,
+    [0.0, np.nan],
+    array([1, 2], i64),
+    PAIR,
+    [-0.0, np.nan],
+    array([1, 2], i64),
+)
 GOOD = PAIR, [1, 2], array([1, 2], i64)
-for bad in ((PAIR, [1], GOOD[2]), (PAIR, [1, 2], array([1, 2, 2], i64)), (PAIR + 5, [1, 2], GOOD[2]), (PAIR - 1, [1, 2], GOOD[2]), sparse((2, 2, 2)), (PAIR[0], [1, 2], GOOD[2])):
+for bad in (
+    (PAIR, [1], GOOD[2]),
+    (PAIR, [1, 2], array([1, 2, 2], i64)),
+    (PAIR + 5, [1, 2], GOOD[2]),
+    (PAIR - 1, [1, 2], GOOD[2]),
+    sparse((2, 2, 2)),
+    (PAIR[0], [1, 2], GOOD[2]),
+):
     case("EditDistance", *bad, *GOOD, fails=True)
 case("EditDistance", PAIR + 5, *GOOD[1:], PAIR + 5, *GOOD[1:], fails=True)
 case("EditDistance", *GOOD, PAIR + 5, *GOOD[1:], fails=True)
@@ -43,7 +81,14 @@ for padding in ("SAME", "VALID"):
 case("ExtractVolumePatches", unknown(rand((2, 4, 5, 6, 3)), 2), **how)
 case("ExtractVolumePatches", rand((0, 4, 5, 6, 3)), feed="all", **how)
 case("ExtractVolumePatches", rand((4, 5, 6, 3)), fails=True, **how)
-case("ExtractVolumePatches", rand((2, 4, 5, 6, 3)), ksizes=[2, 1, 1, 1, 1], strides=[1] * 5, padding="SAME", fails=True)
+case(
+    "ExtractVolumePatches",
+    rand((2, 4, 5, 6, 3)),
+    ksizes=[2, 1, 1, 1, 1],
+    strides=[1] * 5,
+    padding="SAME",
+    fails=True,
+)
 
 
 @program(WIDTHS)
@@ -62,11 +107,20 @@ def assign_to_slices(g, t, is_ref):
         assign, start, read = g.StridedSliceAssign, g.Assign(v, rand((4, 5), t)), v
     else:
         v = g.VarHandleOp(dtype=t, shape=[4, 5], shared_name="v")
-        assign, start, read = g.ResourceStridedSliceAssign, g.AssignVariableOp(v, rand((4, 5), t)), g.ReadVariableOp(v, dtype=t)
+        assign, start, read = (
+            g.ResourceStridedSliceAssign,
+            g.AssignVariableOp(v, rand((4, 5), t)),
+            g.ReadVariableOp(v, dtype=t),
+        )
     block = assign(v, const([1, 4]), const([3, 0]), const([1, -2]), rand((2, 2), t))
     g.run(block, fails=True)
     g.run(start)
-    for write in (block, assign(v, [-1], [0], [1], rand(5, t), shrink_axis_mask=1), assign(v, [0, 1], [0, 3], [1, 1], rand(2, t), ellipsis_mask=1), assign(v, [2], [2], [1], rand((0, 5), t))):
+    for write in (
+        block,
+        assign(v, [-1], [0], [1], rand(5, t), shrink_axis_mask=1),
+        assign(v, [0, 1], [0, 3], [1, 1], rand(2, t), ellipsis_mask=1),
+        assign(v, [2], [2], [1], rand((0, 5), t)),
+    ):
         g.run(write)
         g.run(read)
     g.run(assign(v, [0], [2], [1], rand((3, 5), t)), fails=True)

@@ -9,11 +9,31 @@ for batch in ((), (2,), (2, 3), (0,)):
     for padding in ("SAME", "VALID"):
         how = {"batch_dims": len(batch), "padding": padding}
         case("Conv", rand((*batch, 6, 5, 2)), rand((3, 2, 2, 3)), strides=[1, 2, 1, 1], **how)
-        case("Conv", rand((*batch, 4, 6, 5, 2)), rand((2, 3, 2, 2, 3)), strides=[1, 1, 2, 1, 1], **how)
-case("Conv", rand((1, 3, 3, 3, 2), i32), rand((2, 2, 2, 2, 2), i32), strides=[1] * 5, padding="VALID")
+        case(
+            "Conv",
+            rand((*batch, 4, 6, 5, 2)),
+            rand((2, 3, 2, 2, 3)),
+            strides=[1, 1, 2, 1, 1],
+            **how,
+        )
+case(
+    "Conv", rand((1, 3, 3, 3, 2), i32), rand((2, 2, 2, 2, 2), i32), strides=[1] * 5, padding="VALID"
+)
 case("Conv", rand((1, 6, 5, 2)), rand((2, 2, 2, 3)), dilations=[1, 2, 3, 1], feed="all", **PLAIN)
-case("Conv", unknown(rand((1, 6, 5, 2)), 0, 2), rand((2, 2, 2, 3)), strides=[1] * 4, padding="EXPLICIT", explicit_paddings=[0, 0, 1, 2, 0, 3, 0, 0])
-for x, taps in (((4, 4, 2), (2, 2, 3)), ((1, 4, 4, 2), (2, 2, 3, 3)), ((1, 4, 4, 2), (2, 2, 2, 2, 3)), ((1, 4, 4, 2), (7, 2, 2, 3))):
+case(
+    "Conv",
+    unknown(rand((1, 6, 5, 2)), 0, 2),
+    rand((2, 2, 2, 3)),
+    strides=[1] * 4,
+    padding="EXPLICIT",
+    explicit_paddings=[0, 0, 1, 2, 0, 3, 0, 0],
+)
+for x, taps in (
+    ((4, 4, 2), (2, 2, 3)),
+    ((1, 4, 4, 2), (2, 2, 3, 3)),
+    ((1, 4, 4, 2), (2, 2, 2, 2, 3)),
+    ((1, 4, 4, 2), (7, 2, 2, 3)),
+):
     case("Conv", rand(x), rand(taps), fails=True, **PLAIN)
 
 # One picture at a time: TensorFlow gets the later ones of a batch wrong.
@@ -24,15 +44,44 @@ for mode in ("REFLECT", "SYMMETRIC"):
         case("FusedPadConv2D", rand((1, 5, 6, 3)), const(PADS), rand((3, 2, 3, 4)), **how)
         for t in (f32, f64):
             for aligns in (False, True):
-                case("FusedResizeAndPadConv2D", rand((1, 5, 7, 3), t), const([17 if aligns else 8, 4]), const(PADS), rand((3, 2, 3, 4), t), resize_align_corners=aligns, **how)
+                case(
+                    "FusedResizeAndPadConv2D",
+                    rand((1, 5, 7, 3), t),
+                    const([17 if aligns else 8, 4]),
+                    const(PADS),
+                    rand((3, 2, 3, 4), t),
+                    resize_align_corners=aligns,
+                    **how,
+                )
 MIRRORED = {"mode": "REFLECT", **PLAIN}
 for t in FLOATS:
     case("FusedPadConv2D", rand((1, 4, 4, 1), t), PADS, rand((1, 2, 1, 2), t), **MIRRORED)
-case("FusedResizeAndPadConv2D", rand((1, 2, 2, 1), f16), [4, 4], PADS, rand((1, 2, 1, 2), f16), **MIRRORED)
-for x, pads, taps in (((1, 2, 6, 3), PADS, (1, 1, 3, 1)), ((1, 5, 6, 3), PADS[:3], (1, 1, 3, 1)), ((1, 5, 6, 3), PADS, (1, 1, 1, 3)), ((0, 5, 6, 3), PADS, (1, 1, 3, 1)), ((2, 5, 6, 3), [[1, 0], *PADS[1:]], (1, 1, 3, 1))):
+case(
+    "FusedResizeAndPadConv2D",
+    rand((1, 2, 2, 1), f16),
+    [4, 4],
+    PADS,
+    rand((1, 2, 1, 2), f16),
+    **MIRRORED,
+)
+for x, pads, taps in (
+    ((1, 2, 6, 3), PADS, (1, 1, 3, 1)),
+    ((1, 5, 6, 3), PADS[:3], (1, 1, 3, 1)),
+    ((1, 5, 6, 3), PADS, (1, 1, 1, 3)),
+    ((0, 5, 6, 3), PADS, (1, 1, 3, 1)),
+    ((2, 5, 6, 3), [[1, 0], *PADS[1:]], (1, 1, 3, 1)),
+):
     case("FusedPadConv2D", rand(x), pads, rand(taps), fails=True, **MIRRORED)
 for t in (f32, f64):
-    case("FusedResizeAndPadConv2D", rand((1, 4, 4, 1), t), [0, 4], PADS, rand((1, 1, 1, 1), t), fails=True, **MIRRORED)
+    case(
+        "FusedResizeAndPadConv2D",
+        rand((1, 4, 4, 1), t),
+        [0, 4],
+        PADS,
+        rand((1, 1, 1, 1), t),
+        fails=True,
+        **MIRRORED,
+    )
 
 
 @program([f32, f64])

@@ -16,7 +16,11 @@ for op in ("RGBToHSV", "HSVToRGB"):
 case("RGBToHSV", rand((3, 4, 3), f64, 0.1, 1), grad=True)
 case("RGBToHSV", rand((8, 3), f64), grad=True)
 
-for op, amounts in (("AdjustHue", (0.0, 0.3, -0.45, 1.0, -2.25)), ("AdjustSaturation", (0.0, 0.4, 1.7, -1.0)), ("AdjustContrastv2", (0.0, 0.4, -2.0))):
+for op, amounts in (
+    ("AdjustHue", (0.0, 0.3, -0.45, 1.0, -2.25)),
+    ("AdjustSaturation", (0.0, 0.4, 1.7, -1.0)),
+    ("AdjustContrastv2", (0.0, 0.4, -2.0)),
+):
     for amount in amounts:
         case(op, rand((2, 4, 5, 3), f32, 0, 1), amount)
         case(op, rand((4, 5, 3)), amount)
@@ -36,7 +40,11 @@ for t in (f16, f32):
         case("DrawBoundingBoxes", rand((2, 9, 11, channels), t), BOXES)
         for colors in (3, 0):
             case("DrawBoundingBoxesV2", rand((2, 9, 11, channels), t), BOXES, rand((colors, 4)))
-case("DrawBoundingBoxes", rand((1, 5, 5, 3)), [[[2.0, 2, 3, 3], [-3, -3, -2, -2], [-9, 0.5, 1e9, 0.5], [np.nan, 0, 0.5, 1]]])
+case(
+    "DrawBoundingBoxes",
+    rand((1, 5, 5, 3)),
+    [[[2.0, 2, 3, 3], [-3, -3, -2, -2], [-9, 0.5, 1e9, 0.5], [np.nan, 0, 0.5, 1]]],
+)
 case("DrawBoundingBoxes", rand((1, 5, 5, 3)), rand((1, 0, 4)), feed="all")
 case("DrawBoundingBoxes", rand((1, 5, 5, 2)), rand((1, 1, 4)), fails=True)
 case("DrawBoundingBoxes", rand((5, 5, 3)), rand((1, 1, 4)), fails=True)

@@ -22,9 +22,28 @@ def every_version(b, scores, most, iou=0.3, **options):
     case("NonMaxSuppressionV2", b, scores, most, iou, **options)
     case("NonMaxSuppressionV3", b, scores, most, iou, least, **options)
     for pad in (False, True):
-        case("NonMaxSuppressionV4", b, scores, most, iou, least, pad_to_max_output_size=pad, **options)
+        case(
+            "NonMaxSuppressionV4",
+            b,
+            scores,
+            most,
+            iou,
+            least,
+            pad_to_max_output_size=pad,
+            **options,
+        )
         for sigma in (0, 0.4):
-            case("NonMaxSuppressionV5", b, scores, most, iou, least, array(sigma, t), pad_to_max_output_size=pad, **options)
+            case(
+                "NonMaxSuppressionV5",
+                b,
+                scores,
+                most,
+                iou,
+                least,
+                array(sigma, t),
+                pad_to_max_output_size=pad,
+                **options,
+            )
 
 
 for t in (f16, f32):
@@ -35,7 +54,11 @@ every_version(boxes(5), rand(5), 0)
 every_version(boxes(15), special(f32), 15, iou=1)
 every_version(tied((40, 4), 3), tied(40, 3), 40, iou=0.5)
 every_version(tied((40, 4), 3), rand(40), 40, iou=0)
-every_version(array([[0, 0, 1, 1], [0, 0, np.nan, 1], [0, 0, np.inf, 1], [0, 0, 1, 0.9]], f32), array([0.9, 0.8, 0.7, 0.6], f32), 4)
+every_version(
+    array([[0, 0, 1, 1], [0, 0, np.nan, 1], [0, 0, np.inf, 1], [0, 0, 1, 0.9]], f32),
+    array([0.9, 0.8, 0.7, 0.6], f32),
+    4,
+)
 case("NonMaxSuppressionV3", boxes(50, t=f16), rand(50, f16), 50, 0.3, 0.1)
 case("NonMaxSuppressionV3", boxes(50), rand(50), 50, array(0.3, f16), array(0.1, f16))
 case("NonMaxSuppressionV3", boxes(5000), rand(5000), 300, 0.5, -np.inf)
@@ -57,9 +80,29 @@ case("NonMaxSuppressionWithOverlaps", rand((3, 3)), rand(4), 3, 0.5, 0.1, fails=
 COMBINED = "CombinedNonMaxSuppression"
 for forms in (1, 3):
     for pad in (False, True):
-        case(COMBINED, boxes(2, 30, forms), rand((2, 30, 3)), 4, 20, 0.3, 0.0, pad_per_class=pad, clip_boxes=pad, feed="all")
+        case(
+            COMBINED,
+            boxes(2, 30, forms),
+            rand((2, 30, 3)),
+            4,
+            20,
+            0.3,
+            0.0,
+            pad_per_class=pad,
+            clip_boxes=pad,
+            feed="all",
+        )
 for count, classes, levels in ((5, 2, 2), (40, 3, 4), (300, 7, 9), (2000, 20, 300), (64, 9, 1)):
-    case(COMBINED, boxes(2, count, 1), tied((2, count, classes), levels), 25, 100, 0.5, -0.5, exact=True)
+    case(
+        COMBINED,
+        boxes(2, count, 1),
+        tied((2, count, classes), levels),
+        25,
+        100,
+        0.5,
+        -0.5,
+        exact=True,
+    )
 case(COMBINED, boxes(1, 9, 1), rand((1, 9, 2), f32, -3, 1), 9, 30, 0.2, -2.5)
 case(COMBINED, boxes(1, 5, 1), special(f32).reshape(1, 5, 3), 9, 30, 0.9, -0.7)
 for batch, count, classes in ((0, 3, 2), (2, 0, 2), (2, 3, 0)):

@@ -1,7 +1,28 @@
 """Order statistics, morphology, fractional pools and layouts."""
 
 import numpy as np
-from harness import FLOATS, REALS, array, bf16, case, const, distinct, f16, f32, f64, i8, i16, i32, i64, program, rand, special, u8, u16, unknown
+from harness import (
+    FLOATS,
+    REALS,
+    array,
+    bf16,
+    case,
+    const,
+    distinct,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    program,
+    rand,
+    special,
+    u8,
+    u16,
+    unknown,
+)
 
 for t in [*FLOATS, u8, u16, i8, i16, i32, i64]:
     case("NthElement", rand((3, 11), t), 4)
@@ -14,7 +35,13 @@ for reverse in (False, True):
         case("NthElement", rand((2, 20, 1001)), const(n), reverse=reverse)
     case("NthElement", distinct((2, 3, 5), f64), 1, reverse=reverse, grad=True)
 case("NthElement", rand((0, 3)), 1, feed="all")
-for x, n in ((rand(()), 0), (rand((2, 3)), 3), (rand((2, 3)), -1), (rand((2, 3)), [1]), (rand((2, 0)), 0)):
+for x, n in (
+    (rand(()), 0),
+    (rand((2, 3)), 3),
+    (rand((2, 3)), -1),
+    (rand((2, 3)), [1]),
+    (rand((2, 0)), 0),
+):
     case("NthElement", x, n, fails=True)
 
 for t in (f16, bf16, f32):
@@ -23,9 +50,24 @@ case("ApproxTopK", distinct((2, 6)), k=2, grad=True)
 case("ApproxTopK", rand((2, 3)), k=4, fails=True)
 case("ApproxTopK", rand((2, 3)), k=1, recall_target=1.5, fails=True)
 
-for t, out in ((f16, f16), (bf16, bf16), (f32, f32), (f64, f64), (i8, f32), (i16, f32), (i32, f64), (i64, f64)):
+for t, out in (
+    (f16, f16),
+    (bf16, bf16),
+    (f32, f32),
+    (f64, f64),
+    (i8, f32),
+    (i16, f32),
+    (i32, f64),
+    (i64, f64),
+):
     case("IsotonicRegression", distinct((2, 5), t), output_dtype=out)
-for x in (rand(()), rand((0, 3)), rand((3, 0)), array([3, 3, 1, 2, 1.5, 1.5, 0], f32), rand((300, 90)) - np.arange(90, dtype=f32) / 9):
+for x in (
+    rand(()),
+    rand((0, 3)),
+    rand((3, 0)),
+    array([3, 3, 1, 2, 1.5, 1.5, 0], f32),
+    rand((300, 90)) - np.arange(90, dtype=f32) / 9,
+):
     case("IsotonicRegression", x, feed="all")
 case("IsotonicRegression", rand((2, 3, 6), f64), output_dtype=f64, grad=True)
 
@@ -61,12 +103,31 @@ case("Dilation2D", rand((2, 60, 70, 1), u8, 0, 256), rand((3, 3, 1), u8, 0, 99),
 case("Dilation2D", special(f32).reshape(1, 1, -1, 1), rand((1, 2, 1)), **window())
 for t in (f16, bf16, f32, i16):
     case("Dilation2D", rand((1, 1, 1, 1), t), rand((2, 2, 1), t), **window(rate=(2, 2)))
-case("Dilation2DBackpropInput", rand((1, 1, 1, 1)), rand((2, 2, 1)), rand((1, 1, 1, 1)), **window(rate=(2, 2)))
+case(
+    "Dilation2DBackpropInput",
+    rand((1, 1, 1, 1)),
+    rand((2, 2, 1)),
+    rand((1, 1, 1, 1)),
+    **window(rate=(2, 2)),
+)
 case("Dilation2D", rand((0, 3, 3, 1)), rand((2, 2, 1)), feed="all", **window())
 case("Dilation2D", unknown(rand((1, 3, 3, 1)), 1), rand((2, 2, 1)), **window())
-for x, taps in (((3, 3, 1), (2, 2, 1)), ((1, 3, 3, 2), (2, 2, 1)), ((1, 3, 3, 1), (2, 2)), ((1, 3, 3, 1), (6, 2, 1))):
+for x, taps in (
+    ((3, 3, 1), (2, 2, 1)),
+    ((1, 3, 3, 2), (2, 2, 1)),
+    ((1, 3, 3, 1), (2, 2)),
+    ((1, 3, 3, 1), (6, 2, 1)),
+):
     case("Dilation2D", rand(x), rand(taps), fails=True, **window(padding="VALID"))
-case("Dilation2D", rand((2, 3, 3, 1)), rand((2, 2, 1)), strides=[2, 1, 1, 1], rates=[1] * 4, padding="SAME", fails=True)
+case(
+    "Dilation2D",
+    rand((2, 3, 3, 1)),
+    rand((2, 2, 1)),
+    strides=[2, 1, 1, 1],
+    rates=[1] * 4,
+    padding="SAME",
+    fails=True,
+)
 for op in ("Dilation2DBackpropInput", "Dilation2DBackpropFilter"):
     case(op, rand((1, 3, 3, 1)), rand((2, 2, 1)), rand((1, 2, 2, 1)), fails=True, **window())
 
@@ -78,26 +139,69 @@ for op in ("FractionalMaxPool", "FractionalAvgPool"):
             how = {"pseudo_random": pseudo, "overlapping": overlapping, **SEEDED}
             for ratios in ((1.44, 1.73), (2, 1), (4.5, 13)):
                 case(op, rand((2, 20, 13, 3)), pooling_ratio=[1.0, *map(float, ratios), 1.0], **how)
-            case(op, distinct((2, 5, 7, 2), f64), pooling_ratio=[1.0, 1.5, 2.2, 1.0], grad=True, **how)
+            case(
+                op,
+                distinct((2, 5, 7, 2), f64),
+                pooling_ratio=[1.0, 1.5, 2.2, 1.0],
+                grad=True,
+                **how,
+            )
     for t in (f64, i32, i64):
         case(op, rand((1, 7, 7, 2), t), pooling_ratio=[1.0, 1.5, 2.5, 1.0], feed="all", **SEEDED)
     case(op, rand((1, 4, 6, 2)), pooling_ratio=[1.0, 2.0, 3.0, 1.0])
-    for shape, ratios in (((4, 4, 1), [1, 2, 2, 1]), ((1, 4, 4, 1), [1, 5, 2, 1]), ((1, 4, 4, 1), [1, 0.5, 2, 1]), ((2, 4, 4, 1), [2, 2, 2, 1]), ((0, 4, 4, 1), [1, 2, 2, 1])):
+    for shape, ratios in (
+        ((4, 4, 1), [1, 2, 2, 1]),
+        ((1, 4, 4, 1), [1, 5, 2, 1]),
+        ((1, 4, 4, 1), [1, 0.5, 2, 1]),
+        ((2, 4, 4, 1), [2, 2, 2, 1]),
+        ((0, 4, 4, 1), [1, 2, 2, 1]),
+    ):
         case(op, rand(shape), pooling_ratio=[float(r) for r in ratios], fails=True)
     case(op, rand((1, 4, 4, 1)), pooling_ratio=[1.0, 2.0, 2.0, 1.0], seed=1, fails=True)
 for t in (f32, i32):
     x = np.ones((2, 5, 4, 3), t)
     for overlapping in (False, True):
-        case("FractionalMaxPoolGrad", x, x[:, :3, :2], rand((2, 3, 2, 3), t), *CUTS, overlapping=overlapping)
-        case("FractionalAvgPoolGrad", const(array(x.shape, i64)), rand((2, 3, 2, 3), t) * 12, *CUTS, overlapping=overlapping)
+        case(
+            "FractionalMaxPoolGrad",
+            x,
+            x[:, :3, :2],
+            rand((2, 3, 2, 3), t),
+            *CUTS,
+            overlapping=overlapping,
+        )
+        case(
+            "FractionalAvgPoolGrad",
+            const(array(x.shape, i64)),
+            rand((2, 3, 2, 3), t) * 12,
+            *CUTS,
+            overlapping=overlapping,
+        )
 case("FractionalAvgPoolGrad", array([2, 5, 4, 3], i64), rand((2, 4, 2, 3)), *CUTS, fails=True)
 case("FractionalAvgPoolGrad", array([2, 2, 4, 3], i64), rand((2, 3, 2, 3)), *CUTS, nonsense=True)
-case("FractionalMaxPoolGrad", rand((2, 2, 4, 3)), rand((2, 3, 2, 3)), rand((2, 3, 2, 3)), *CUTS, nonsense=True)
+case(
+    "FractionalMaxPoolGrad",
+    rand((2, 2, 4, 3)),
+    rand((2, 3, 2, 3)),
+    rand((2, 3, 2, 3)),
+    *CUTS,
+    nonsense=True,
+)
 
 
 @program([False, True])
 def global_normalization_has_gradients(g, scales):
     g.old_version(8)
-    inputs = [g.input(x) for x in (rand((2, 2, 3, 4), f64), rand(4, f64), rand(4, f64, 0.5, 2), rand(4, f64), rand(4, f64))]
-    y = g.BatchNormWithGlobalNormalization(*inputs, variance_epsilon=0.125, scale_after_normalization=scales)
+    inputs = [
+        g.input(x)
+        for x in (
+            rand((2, 2, 3, 4), f64),
+            rand(4, f64),
+            rand(4, f64, 0.5, 2),
+            rand(4, f64),
+            rand(4, f64),
+        )
+    ]
+    y = g.BatchNormWithGlobalNormalization(
+        *inputs, variance_epsilon=0.125, scale_after_normalization=scales
+    )
     g.check_gradient(y, inputs)
