@@ -3,6 +3,7 @@
 #   make          the libraries in build/lib and the command in build/bin
 #   make run      classify a bundled picture with a bundled model
 #   make test     the C tests, the op cases against TensorFlow, and the command's tests
+#   make test-keras  slower: export every Keras layer and architecture, and compare the outputs
 #   make bench    race against TensorFlow; RACE="resnet50 --threads 1" narrows it
 #   make bench-ops  race single ops on large tensors; RACE="nn_softmax" narrows it
 #   make bench-pipelines  only race the input pipelines; PIPELINES=range narrows it
@@ -14,6 +15,7 @@
 
 BUILD ?= build
 ZOO ?= $(BUILD)/zoo
+KERAS ?= $(BUILD)/keras
 JOBS ?= $(shell nproc)
 export TENON_PYTHON ?= .venv/bin/python
 
@@ -25,7 +27,7 @@ GENERATED = src/graph/signatures.inc
 C_FILES = $(filter-out $(GENERATED), \
   $(shell find include src tests tools examples -name '*.[ch]' -o -name '*.inc'))
 
-.PHONY: all run test bench bench-ops bench-pipelines lint setup test-tools clean
+.PHONY: all run test test-keras bench bench-ops bench-pipelines lint setup test-tools clean
 .NOTPARALLEL:
 
 all:
@@ -43,6 +45,9 @@ test: all test-tools
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	$(TENON_PYTHON) tests/ops/run.py --lib $(LIBRARY) --cache $(BUILD)/op-cache
 	TENON_BUILD=$(BUILD) $(TENON_PYTHON) -m pytest -q
+
+test-keras: all test-tools
+	$(TENON_PYTHON) tools/check_keras.py --lib $(LIBRARY) $(KERAS)
 
 bench: all test-tools $(ZOO)/wide_deep/logits.npy $(if $(RACE),,bench-pipelines)
 	$(COMPILE) --target timeit scale
