@@ -235,7 +235,7 @@ static tn_status *mask_grad(tn_grad *g) {
 }
 
 #define FAKE_OPS(op_name, source)                                                           \
-  {.name = op_name,                                                                         \
+  {.name = (op_name),                                                                       \
    .flags = TN_PURE,                                                                        \
    .variant = &(const range_source){source},                                                \
    .shape = fake_shape,                                                                     \

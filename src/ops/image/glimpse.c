@@ -1,7 +1,5 @@
 /* ExtractGlimpse: a window of each picture, with noise where it reaches outside. */
-#include <errno.h>
 #include <math.h>
-#include <sys/random.h>
 
 #include "ops/image/pictures.h"
 #include "ops/random/philox.h"
@@ -81,10 +79,10 @@ static tn_status *fill_with_noise(tn_call *c, noise kind, const tn_tensor *pictu
     tn_clear_elements(TN_FLOAT, window->data, window->count);
     return NULL;
   }
-  tn_draw draw = {.distribution = kind == UNIFORM ? TN_UNIFORM : TN_NORMAL};
-  if (getentropy(&draw.source.key, sizeof draw.source.key) != 0) {
-    return tn_errno_error(errno, "cannot get a seed from the system");
-  }
+  uint64_t seeds[2] = {0};
+  TN_TRY(tn_seeds_complete(seeds));
+  tn_draw draw = {.source = {seeds[0], {0, seeds[1]}},
+                  .distribution = kind == UNIFORM ? TN_UNIFORM : TN_NORMAL};
   tn_philox_fill(&draw, c->threads, window);
   int64_t step = kind == UNIFORM ? 1 : picture->shape.dims[TN_CHANNELS];
   for (int64_t i = 0; i < step; i++) {

@@ -203,7 +203,8 @@ static tn_status *resample(tn_call *c, int dim, int64_t length, bool is_gradient
   p.out = out->data;
   *pictures = out;
   int64_t outer = tn_shape_product(&shape, 0, dim);
-  double cost = (double)(p.spans[p.scaled_length / 2].count + 1) * (double)p.inner;
+  const span *middle = &p.spans[p.scaled_length / 2];
+  double cost = (double)(middle->count + 1) * (double)p.inner;
   if (is_gradient) {
     tn_parallel_for(c->threads, outer, tn_grain_for(cost * (double)p.scaled_length), scatter_spans,
                     &p);

@@ -1,8 +1,6 @@
 /* Fractional pooling (Graham, 2014): cells of two neighbouring sizes, in a random order. Seeded,
  * the cells are TensorFlow's. */
-#include <errno.h>
 #include <math.h>
-#include <sys/random.h>
 
 #include "ops/array/common.h"
 #include "ops/random/philox.h"
@@ -10,11 +8,6 @@
 
 enum { BATCH, HEIGHT, WIDTH, CHANNELS, RANK };
 enum { WORDS_PER_BLOCK = 4 };
-
-static tn_status *draw_seeds(uint64_t seeds[2]) {
-  if (getentropy(seeds, 2 * sizeof *seeds) == 0) return NULL;
-  return tn_errno_error(errno, "cannot get a seed from the system");
-}
 
 static tn_status *check_ratios(const tn_attr *ratios) {
   if (ratios->count != RANK)
@@ -40,9 +33,8 @@ static tn_status *pool_prepare(tn_kernel *kernel) {
   uint64_t *seeds = kernel->state;
   seeds[0] = (uint64_t)tn_attr_int(kernel->attrs, "seed");
   seeds[1] = (uint64_t)tn_attr_int(kernel->attrs, "seed2");
-  bool is_seeded = seeds[0] || seeds[1];
-  if (tn_attr_bool(kernel->attrs, "deterministic")) return is_seeded ? NULL : draw_seeds(seeds);
-  return is_seeded ? tn_invalid("seed and seed2 need deterministic to be true") : NULL;
+  if (tn_attr_bool(kernel->attrs, "deterministic")) return tn_seeds_complete(seeds);
+  return seeds[0] || seeds[1] ? tn_invalid("seed and seed2 need deterministic to be true") : NULL;
 }
 
 static tn_status *pool_shape(tn_infer *c) {
@@ -183,7 +175,7 @@ static tn_status *pool_run(tn_call *c) {
     return tn_invalid("value must not be empty, but has shape %s", tn_shape_text(&x->shape).text);
   uint64_t seeds[2];
   memcpy(seeds, tn_state(c), sizeof seeds);
-  if (!seeds[0] && !seeds[1]) TN_TRY(draw_seeds(seeds));
+  TN_TRY(tn_seeds_complete(seeds));
   tn_philox source = {seeds[0], {0, seeds[1]}};
   pooling p = {.is_max = takes_max(c->kernel->op->name),
                .overlaps = tn_attr_bool(tn_call_attrs(c), "overlapping"),
