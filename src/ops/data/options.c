@@ -44,6 +44,10 @@ static tn_status *settings_init(tn_call *c, tn_dataset *dataset) {
 
 static const tn_dataset_kind settings_kind = {.init = settings_init, .next = tn_iterator_forward};
 
+/* Python asks for a rewrite that matters only to the tf.data service, in `enumerate` for one. */
+static const tn_dataset_kind rewrite_kind = {.init = tn_dataset_like_input,
+                                             .next = tn_iterator_forward};
+
 static tn_status *limit_init(tn_call *c, tn_dataset *dataset) {
   int64_t *threads = dataset->state;
   TN_TRY(tn_input_int(c, 1, "the number of threads", threads));
@@ -185,6 +189,7 @@ const tn_op tn_dataset_option_ops[] = {
     TN_DATASET_OP("ModelDataset", &settings_kind),
     TN_DATASET_OP("OptimizeDataset", &settings_kind),
     TN_DATASET_OP("OptimizeDatasetV2", &settings_kind),
+    TN_DATASET_OP("RewriteDataset", &rewrite_kind),
     TN_DATASET_OP("MaxIntraOpParallelismDataset", &limit_kind),
     TN_DATASET_OP("PrivateThreadPoolDataset", &limit_kind),
     {.name = "GetOptions",

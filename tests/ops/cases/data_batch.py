@@ -63,7 +63,9 @@ def the_first_version_of_batch(g):
 def padded(g, rows, size, shapes, values, drops=False):
     output_shapes = [[None] * (len(shape) + 1) for shape in shapes]
     shapes = tuple(array(shape, i64) for shape in shapes)
-    return g.PaddedBatchDatasetV2(rows, int64(size), shapes, values, flag(drops), output_shapes=output_shapes)
+    return g.PaddedBatchDatasetV2(
+        rows, int64(size), shapes, values, flag(drops), output_shapes=output_shapes
+    )
 
 
 @program([(t, drops) for t in WIDTHS for drops in (False, True)])
@@ -77,7 +79,9 @@ def padded_batches(g, t, drops):
 @program
 def padded_batches_that_fail(g):
     zero = array(0, i64)
-    drain(g, padded(g, ragged(g, 1, 2, 3, 1, 2), 2, [[2]], (zero,)), 3, i64, [None, None], faults=[1])
+    drain(
+        g, padded(g, ragged(g, 1, 2, 3, 1, 2), 2, [[2]], (zero,)), 3, i64, [None, None], faults=[1]
+    )
     drain(g, padded(g, ragged(g, 1, 2, 3), 2, [[2, 2]], (zero,)), 2, i64, [None] * 3, faults=[0, 1])
     drain(g, padded(g, faulty(g, -3, 3), 2, [[]], (zero,)), 3, *VECTOR, faults=[1])
     refuse(g, padded(g, ragged(g, 1), 0, [[2]], (zero,)))
@@ -105,22 +109,48 @@ def unbatches(g, op):
     read(g, g.node(op, unequal, **declared([i64, i64])), 1, [i64, i64], faults=[0])
 
 
-@program([(4, False, 3), (4, True, 2), ([1, 3], False, 5), ([2, 0], True, 8), ([9, 0], False, 2), ([20], False, 1)])
+@program(
+    [
+        (4, False, 3),
+        (4, True, 2),
+        ([1, 3], False, 5),
+        ([2, 0], True, 8),
+        ([9, 0], False, 2),
+        ([20], False, 1),
+    ]
+)
 def rebatches(g, sizes, drops, given):
     element = [f32, string], [[None, 2], [None]]
     rows = slices(g, rand((3, 3, 2)), rand((3, 3), string))
-    check(g, g.RebatchDatasetV2(rows, int64(sizes), flag(drops), **declared(*element)), given, *element)
+    check(
+        g,
+        g.RebatchDatasetV2(rows, int64(sizes), flag(drops), **declared(*element)),
+        given,
+        *element,
+    )
 
 
 @program
 def rebatches_that_fail(g):
     refuse(g, g.RebatchDatasetV2(ragged(g, 2), int64([[1]]), flag(False), **declared(*VECTOR)))
-    read(g, g.RebatchDatasetV2(count(g, 2), int64(1), flag(False), **declared(*VECTOR)), 1, *VECTOR, faults=[0])
+    read(
+        g,
+        g.RebatchDatasetV2(count(g, 2), int64(1), flag(False), **declared(*VECTOR)),
+        1,
+        *VECTOR,
+        faults=[0],
+    )
 
 
 WINDOWS = [
-    (3, 1, 1, True, 5), (3, 1, 1, False, 7), (3, 3, 1, False, 3), (2, 5, 1, True, 2),
-    (3, 2, 2, False, 4), (3, 2, 2, True, 2), (9, 1, 1, True, 0), (1, 9, 4, False, 1),
+    (3, 1, 1, True, 5),
+    (3, 1, 1, False, 7),
+    (3, 3, 1, False, 3),
+    (2, 5, 1, True, 2),
+    (3, 2, 2, False, 4),
+    (3, 2, 2, True, 2),
+    (9, 1, 1, True, 0),
+    (1, 9, 4, False, 1),
 ]
 
 
@@ -177,27 +207,52 @@ def window_op(g):
 def sliding_windows(g, size, shift, stride, drops, given):
     inputs = slices(g, rand((7, 2))), int64(size), int64(shift), int64(stride)
     element = f32, [None, 2]
-    check(g, g.SlidingWindowDataset(*inputs, drop_remainder=drops, **declared(*element)), given, *element)
+    check(
+        g,
+        g.SlidingWindowDataset(*inputs, drop_remainder=drops, **declared(*element)),
+        given,
+        *element,
+    )
 
 
 @program
 def sliding_windows_that_fail(g):
     sizes = int64(2), int64(1), int64(1)
-    drain(g, g.SlidingWindowDataset(faulty(g, -2, 3), *sizes, **declared(*VECTOR)), 4, *VECTOR, faults=[1])
+    drain(
+        g,
+        g.SlidingWindowDataset(faulty(g, -2, 3), *sizes, **declared(*VECTOR)),
+        4,
+        *VECTOR,
+        faults=[1],
+    )
     matrix = i64, [None, None]
-    drain(g, g.SlidingWindowDataset(ragged(g, 1, 2, 2), *sizes, **declared(*matrix)), 2, *matrix, faults=[0])
+    drain(
+        g,
+        g.SlidingWindowDataset(ragged(g, 1, 2, 2), *sizes, **declared(*matrix)),
+        2,
+        *matrix,
+        faults=[0],
+    )
     older = g.ExperimentalSlidingWindowDataset(count(g, 2), *sizes, **declared(*VECTOR))
     g.run(g.DatasetToSingleElement(older, **declared(*VECTOR)))
 
 
-@program([([[0, 1, 1], [0, 2, 0], [3, 0, 1]], [5, 3, 2], f32), ([[1], [2]], [3], string), ([], [2, 2], i32)])
+@program(
+    [
+        ([[0, 1, 1], [0, 2, 0], [3, 0, 1]], [5, 3, 2], f32),
+        ([[1], [2]], [3], string),
+        ([], [2, 2], i32),
+    ]
+)
 def slices_of_a_sparse_tensor(g, indices, shape, t):
     indices = array(indices, i64).reshape(-1, len(shape))
     rows = g.SparseTensorSliceDataset(indices, rand(len(indices), t), array(shape, i64))
     check(g, rows, shape[0], [i64, t, i64], [[None, None], [None], [None]])
 
 
-@program([([[1], [0]], 2, [2]), ([[0]], 2, [2]), ([[0, 0]], 1, [2]), ([0], 1, [2]), ([[0]], 1, [-1])])
+@program(
+    [([[1], [0]], 2, [2]), ([[0]], 2, [2]), ([[0, 0]], 1, [2]), ([0], 1, [2]), ([[0]], 1, [-1])]
+)
 def sparse_tensors_that_cannot_be_sliced(g, indices, values, shape):
     refuse(g, g.SparseTensorSliceDataset(array(indices, i64), rand(values), array(shape, i64)))
 

@@ -13,7 +13,13 @@ def filters(g, residue):
     check(g, kept, len(range(residue, 7, 3)) if residue < 3 else 0)
 
 
-@program([(op, bound) for op in ("TakeWhileDataset", "ExperimentalTakeWhileDataset") for bound in (0, 3, 9)])
+@program(
+    [
+        (op, bound)
+        for op in ("TakeWhileDataset", "ExperimentalTakeWhileDataset")
+        for bound in (0, 3, 9)
+    ]
+)
 def takes_while(g, op, bound):
     below = g.function(lambda f, x, most: f.Less(x, most), i64, i64)
     check(g, g.node(op, count(g, 5), (int64(bound),), predicate=below, **ONE), min(bound, 5))
@@ -22,7 +28,9 @@ def takes_while(g, op, bound):
 @program(["FilterDataset", "TakeWhileDataset"])
 def predicates_that_give_no_bool(g, op):
     for body in (lambda f, x: f.Neg(x), lambda f, x: f.Less(x, int64([1, 2]))):
-        drain(g, g.node(op, count(g, 2), (), predicate=g.function(body, i64), **ONE), 2, faults=[0, 1])
+        drain(
+            g, g.node(op, count(g, 2), (), predicate=g.function(body, i64), **ONE), 2, faults=[0, 1]
+        )
 
 
 @program(["UniqueDataset", "ExperimentalUniqueDataset"])

@@ -279,3 +279,8 @@ def random_numbers(g, again):
 @program
 def an_iterator_checks_what_it_is_given(g):
     g.run(g.MakeIterator(slices(g, rand(2)), new_iterator(g)), fails=True)
+
+
+@program
+def a_rewrite_changes_no_element(g):
+    check(g, g.RewriteDataset(count(g, 3), "replicate_on_split", **ONE), 3)

@@ -54,10 +54,19 @@ def residue(g, modulus):
 def groups_by_reducer(g, op):
     def grouped(dataset, key_func):
         return g.node(
-            op, dataset, (), (int64(100),), (), (),
+            op,
+            dataset,
+            (),
+            (int64(100),),
+            (),
+            (),
             key_func=key_func,
-            init_func=g.function(lambda f, key, scale: [f.Mul(key, scale), f.Identity(key)], i64, i64),
-            reduce_func=g.function(lambda f, total, key, x: [f.AddV2(total, x), f.Identity(key)], i64, i64, i64),
+            init_func=g.function(
+                lambda f, key, scale: [f.Mul(key, scale), f.Identity(key)], i64, i64
+            ),
+            reduce_func=g.function(
+                lambda f, total, key, x: [f.AddV2(total, x), f.Identity(key)], i64, i64, i64
+            ),
             finalize_func=g.function(lambda f, total, key: f.Pack((key, total)), i64, i64),
             **declared(i64, [2]),
         )
@@ -78,7 +87,11 @@ def groups_by_window(g, op):
             return f.BatchDatasetV2(window, int64(2), const(False, boolean), **vector)
 
         return g.node(
-            op, dataset, (), (), (int64(least_size),),
+            op,
+            dataset,
+            (),
+            (),
+            (int64(least_size),),
             key_func=residue(g, 3),
             reduce_func=g.function(reduce, i64, variant),
             window_size_func=g.function(lambda f, key, least: f.Sub(least, key), i64, i64),
