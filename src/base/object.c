@@ -18,10 +18,10 @@ void *tn_object_retain(void *object) {
 
 bool tn_object_try_retain(tn_object *object) {
   int count = atomic_load(&object->references);
-  while (count > 0 && !atomic_compare_exchange_weak(&object->references, &count, count + 1)) {
-    continue;
+  while (count > 0) {
+    if (atomic_compare_exchange_weak(&object->references, &count, count + 1)) return true;
   }
-  return count > 0;
+  return false;
 }
 
 void tn_object_release(void *object) {

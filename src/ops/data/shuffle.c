@@ -1,5 +1,4 @@
 /* Shuffles and random datasets, in TensorFlow's order for a seed, and their seed generators. */
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -55,9 +54,7 @@ static const tn_class seeder_class = {"seed generator", sizeof(seeder), destroy_
 
 static tn_status *seeder_new(const int64_t given[2], bool reseeds, seeder **out) {
   uint64_t seeds[2] = {(uint64_t)given[0], (uint64_t)given[1]};
-  if (!seeds[0] && !seeds[1] && getentropy(seeds, sizeof seeds) != 0) {
-    return tn_errno_error(errno, "cannot get a seed from the system");
-  }
+  TN_TRY(tn_seeds_complete(seeds));
   *out = tn_object_new(&seeder_class);
   if (!*out) return tn_out_of_memory();
   (*out)->reseeds = reseeds;

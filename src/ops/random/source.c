@@ -27,7 +27,7 @@ static tn_status *get_entropy(void *bytes, size_t size) {
 static tn_status *stream_init(tn_object *object, const void *seeds) {
   stream *fresh = (stream *)object;
   memcpy(fresh->seeds, seeds, sizeof fresh->seeds);
-  return fresh->seeds[0] || fresh->seeds[1] ? NULL : get_entropy(fresh->seeds, sizeof fresh->seeds);
+  return tn_seeds_complete(fresh->seeds);
 }
 
 tn_status *tn_stream_prepare(tn_kernel *kernel) {

@@ -1,8 +1,5 @@
 #include "ops/random/stream.h"
 
-#include <errno.h>
-#include <sys/random.h>
-
 struct tn_random_stream {
   tn_object object;
   uint64_t seeds[2];
@@ -14,9 +11,7 @@ static const tn_class stream_class = {.name = "random stream", .size = sizeof(tn
 static tn_status *stream_init(tn_object *object, const void *seeds) {
   tn_random_stream *fresh = (tn_random_stream *)object;
   memcpy(fresh->seeds, seeds, sizeof fresh->seeds);
-  if (fresh->seeds[0] || fresh->seeds[1]) return NULL;
-  if (getentropy(fresh->seeds, sizeof fresh->seeds) == 0) return NULL;
-  return tn_errno_error(errno, "cannot get a seed from the system");
+  return tn_seeds_complete(fresh->seeds);
 }
 
 tn_status *tn_random_stream_prepare(tn_kernel *kernel) {
