@@ -26,10 +26,10 @@ def up_to(g, queue, n):
 @program(WIDTHS)
 def first_in_first_out(g, t):
     types = {"component_types": [t, f32]}
-    queue = g.FIFOQueueV2(shapes=[[2], [0]], **types)
-    g.run(g.QueueEnqueueV2(queue, (rand(2, t), rand(0))))
-    g.run(g.QueueEnqueueManyV2(queue, (rand((40, 2), t), rand((40, 0)))))
-    g.run(g.QueueEnqueueManyV2(queue, (rand((0, 2), t), rand((0, 0)))))
+    queue = g.FIFOQueueV2(shapes=[[2], [1, 3]], **types)
+    g.run(g.QueueEnqueueV2(queue, (rand(2, t), rand((1, 3)))))
+    g.run(g.QueueEnqueueManyV2(queue, (rand((40, 2), t), rand((40, 1, 3)))))
+    g.run(g.QueueEnqueueManyV2(queue, (rand((0, 2), t), rand((0, 1, 3)))))
     for n in 3, 0, 30:
         g.run(g.QueueDequeueManyV2(queue, n, **types))
         g.run(g.QueueDequeueV2(queue, **types))
@@ -39,11 +39,11 @@ def first_in_first_out(g, t):
 @program
 def elements_of_any_shape(g):
     queue = g.FIFOQueueV2(component_types=[i32])
-    for shape in (), (2, 3):
+    for shape in (), (2, 3), (0,):
         g.run(g.QueueEnqueueV2(queue, (rand(shape, i32),)))
     g.run(get(g, queue, 1), fails=True)
-    g.run(get(g, queue))
-    g.run(get(g, queue))
+    for _ in range(3):
+        g.run(get(g, queue))
 
 
 @program([f32, string])
