@@ -33,7 +33,7 @@ static tn_status *new_bases(tn_call *c, const decomposition *job, int rows, int 
                             tn_tensor **bases) {
   const tn_shape shape = tn_batch_of_matrices(&job->in.batch, rows, columns);
   TN_TRY(tn_lapack_check_size(rows, columns));
-  TN_TRY(tn_temporary(c, job->in.matrices->dtype, &shape, bases));
+  TN_TRY(tn_lapack_temporary(c, job->in.matrices->dtype, &shape, bases));
   for (int64_t at = 0; at < (*bases)->count; at += (int64_t)rows * columns) {
     tn_fill_identity((*bases)->dtype, tn_tensor_at(*bases, at), rows, columns);
   }
@@ -125,9 +125,10 @@ static tn_status *svd_member(const void *context, tn_member member) {
     u = tn_matrix_at(job->left, index);
     vt = tn_matrix_at(job->right, index);
   }
+  /* Read by columns, each matrix is its transpose, so the two sides change places. */
   return tn_lapack_status(job->in.lapack->gesdd(
-      TN_ROW_MAJOR, vectors, m, n, tn_matrix_at(job->in.matrices, index), n,
-      tn_vector_at(job->values, index), u, u ? (int)tn_columns(job->left) : 1, vt, n));
+      TN_COLUMN_MAJOR, vectors, n, m, tn_matrix_at(job->in.matrices, index), n,
+      tn_vector_at(job->values, index), vt, n, u, u ? (int)tn_columns(job->left) : 1));
 }
 
 static tn_status *svd_run(tn_call *c) {

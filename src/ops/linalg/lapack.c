@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "base/integer.h"
+#include "tensor/convert.h"
 
 static tn_lapack for_reals, for_complexes;
 static bool is_loaded;
@@ -40,6 +41,16 @@ tn_status *tn_lapack_check_size(int64_t rows, int64_t columns) {
                   tn_shape_text(TN_SHAPE(rows, columns)).text);
 }
 
+tn_status *tn_lapack_temporary(tn_call *c, tn_dtype dtype, const tn_shape *shape, tn_tensor **out) {
+  int64_t count;
+  tn_tensor *padded;
+  TN_TRY(tn_shape_count(shape, &count));
+  const int64_t spare = tn_min(shape->dims[shape->rank - 1], INT64_MAX - count);
+  TN_TRY(tn_temporary(c, dtype, TN_SHAPE(count + spare), &padded));
+  TN_TRY(tn_tensor_view(NULL, padded, 0, shape, out));
+  return tn_adopt(c, *out);
+}
+
 tn_status *tn_lapack_begin(tn_call *c, bool as_complex, tn_lapack_input *input) {
   const tn_tensor *given = tn_input(c, 0);
   tn_matrices shape;
@@ -56,7 +67,9 @@ tn_status *tn_lapack_begin(tn_call *c, bool as_complex, tn_lapack_input *input) 
   *input = (tn_lapack_input){is_complex ? &for_complexes : &for_reals, shape.batch, (int)shape.rows,
                              (int)shape.columns, NULL};
   const tn_dtype dtype = is_complex ? TN_COMPLEX128 : TN_DOUBLE;
-  return tn_working_copy(c, given, dtype, &given->shape, &input->matrices);
+  TN_TRY(tn_lapack_temporary(c, dtype, &given->shape, &input->matrices));
+  tn_convert_tensor(c->threads, given, input->matrices);
+  return NULL;
 }
 
 tn_status *tn_lapack_for_each(tn_call *c, const tn_lapack_input *input, size_t scratch_bytes,

@@ -1,11 +1,11 @@
-/* LAPACK, through LAPACKE, which is loaded on first use. It is always given doubles or complex128,
- * in row-major order. */
+/* LAPACK, through LAPACKE, which is loaded on first use. It is always given doubles or complex128.
+ */
 #ifndef TENON_OPS_LINALG_LAPACK_H
 #define TENON_OPS_LINALG_LAPACK_H
 
 #include "ops/linalg/common.h"
 
-enum { TN_ROW_MAJOR = 101 }; /* Every routine's first argument. */
+enum { TN_ROW_MAJOR = 101, TN_COLUMN_MAJOR = 102 }; /* Every routine's first argument. */
 
 /* Named after the real routines. Each returns LAPACK's `info`. */
 typedef struct tn_lapack {
@@ -37,6 +37,10 @@ typedef struct tn_lapack_input {
 
 /* LAPACK counts elements in an int, those of its work space too. */
 tn_status *tn_lapack_check_size(int64_t rows, int64_t columns);
+
+/* Temporary matrices with a spare row after the last, because OpenBLAS 0.3.21 reads one element
+ * past the end of a strided complex vector. */
+tn_status *tn_lapack_temporary(tn_call *c, tn_dtype dtype, const tn_shape *shape, tn_tensor **out);
 
 /* Readies input 0, as complex numbers if it has them or if `as_complex`. */
 tn_status *tn_lapack_begin(tn_call *c, bool as_complex, tn_lapack_input *input);
