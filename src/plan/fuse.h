@@ -26,7 +26,8 @@ tn_ir_pass tn_fuse_gates;
 /* Makes the ops of ops/nn/attention.h. */
 tn_ir_pass tn_fuse_attention;
 
-/* These two make the ops of ops/nn/fused.h. */
+/* These three make the ops of ops/nn/fused.h. */
+tn_ir_pass tn_fuse_indices;
 tn_ir_pass tn_fuse_layer_norm;
 tn_ir_pass tn_fuse_elementwise;
 

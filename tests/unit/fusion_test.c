@@ -212,6 +212,16 @@ static void elementwise_ops_form_one_chain(void **state) {
   assert_plan(binary("Mul", y, unary("Relu6", binary("AddV2", y, scalar(3)))), "_Elementwise ");
 }
 
+static void wrapping_indices_is_one_step(void **state) {
+  (void)state;
+  const tn_edge i = add("Cast", &x, 1, TN_ATTRS(tn_type_attr("DstT", TN_INT32)));
+  const tn_edge is_negative =
+      binary("Less", i, constant(TN_INT32, &tn_scalar_shape, &(int32_t){0}));
+  const tn_edge sum = binary("AddV2", i, constant(TN_INT32, &tn_scalar_shape, &(int32_t){9}));
+  assert_plan(add("SelectV2", (tn_edge[]){is_negative, sum, i}, 3, TN_NO_ATTRS),
+              "Cast _WrapIndices ");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_residual_block_is_one_step),
@@ -224,6 +234,7 @@ int main(void) {
       cmocka_unit_test(shared_weights_are_prepared_once),
       cmocka_unit_test(each_spelling_of_layer_norm_is_one_step),
       cmocka_unit_test(elementwise_ops_form_one_chain),
+      cmocka_unit_test(wrapping_indices_is_one_step),
   };
   return cmocka_run_group_tests(tests, start_graph, end_graph);
 }

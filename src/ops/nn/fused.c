@@ -267,6 +267,35 @@ static tn_status *layer_norm_run(tn_call *c) {
   return NULL;
 }
 
+/* _WrapIndices */
+
+static bool has_negative(const tn_tensor *indices) {
+  int64_t signs = 0;
+  if (indices->dtype == TN_INT32) {
+    for (int64_t i = 0; i < indices->count; i++) signs |= ((const int32_t *)indices->data)[i];
+  } else {
+    for (int64_t i = 0; i < indices->count; i++) signs |= ((const int64_t *)indices->data)[i];
+  }
+  return signs < 0;
+}
+
+/* There is seldom anything to do. */
+static tn_status *wrap_indices_run(tn_call *c) {
+  const tn_tensor *indices = tn_input(c, 0);
+  const tn_tensor *size = tn_input(c, 1);
+  if (size->shape.rank > 0 || has_negative(indices)) {
+    tn_tensor *zero;
+    const tn_tensor *is_negative;
+    const tn_tensor *sum;
+    TN_TRY(tn_temporary(c, indices->dtype, &tn_scalar_shape, &zero));
+    tn_tensor_set_int(zero, 0, 0);
+    TN_TRY(tn_apply(c, "Less", TN_TENSORS(indices, zero), TN_NO_ATTRS, &is_negative));
+    TN_TRY(tn_apply(c, "AddV2", TN_TENSORS(indices, size), TN_NO_ATTRS, &sum));
+    TN_TRY(tn_apply(c, "SelectV2", TN_TENSORS(is_negative, sum, indices), TN_NO_ATTRS, &indices));
+  }
+  return tn_output_share(c, 0, indices);
+}
+
 const tn_op tn_fused_nn_ops[] = {
     {.name = "_Elementwise",
      .flags = TN_PURE,
@@ -280,5 +309,6 @@ const tn_op tn_fused_nn_ops[] = {
      .prepare = layer_norm_prepare,
      .release = tn_recipe_release,
      .run = layer_norm_run},
+    {.name = "_WrapIndices", .flags = TN_PURE, .run = wrap_indices_run},
     {0},
 };

@@ -1,11 +1,14 @@
-/* Internal ops of floats that stand for a recipe of others (see kernel/recipe.h). Both are pure.
+/* Internal ops that stand for several others. All are pure. The first two are of floats, and have a
+ * recipe (see kernel/recipe.h).
  *
  * _Elementwise(inputs...) takes a tile at a time through all its steps, so that the tensors between
  * them are never written to memory.
  *
  * _LayerNorm(x, inputs...) is (x - mean) / sqrt(variance + epsilon) * scale + shift, with the
  * moments taken along one axis. Its further attrs are `axis`, `epsilon`, and `scale` and `shift`,
- * each the position of an input or TN_NO_OPERAND. */
+ * each the position of an input or TN_NO_OPERAND.
+ *
+ * _WrapIndices(indices, size) adds the size to the indices that are negative, in int32 or int64. */
 #ifndef TENON_OPS_NN_FUSED_H
 #define TENON_OPS_NN_FUSED_H
 

@@ -1,6 +1,6 @@
-"""What the planner fuses into layer normalizations and elementwise chains, and near misses."""
+"""What the planner fuses into the ops of ops/nn/fused.h, and near misses."""
 
-from harness import const, f32, f64, program, rand, special, unknown
+from harness import array, const, f32, f64, i32, i64, program, rand, special, unknown
 
 
 def moments(g, x, axis, keep_dims=True):
@@ -163,3 +163,11 @@ def layer_norm_follows_its_variables(g):
     for shape in (9, 9, (4, 1), 9):
         g.run(g.AssignVariableOp(handle, rand(shape)))
         g.run(y)
+
+
+@program([(i32, 0, 9), (i64, 0, 9), (i32, 2, 9), (i64, 0, [[9], [7]])])
+def negative_indices_are_wrapped(g, t, bound, size):
+    i = g.input(unknown(array([3, 0, 1], t)))
+    y = g.SelectV2(g.Less(i, const(array(bound, t))), g.AddV2(i, const(array(size, t))), i)
+    for indices in [[3, 0, 1], [3, -1, -9], [], -2]:
+        g.run(y, feeds={i: array(indices, t)})
