@@ -10,7 +10,7 @@
 #include "compute/gemm_block.h"
 
 enum {
-  BAND_FLOATS = 4096, /* Of one panel. */
+  BAND_FLOATS = 6144, /* Of one panel. */
   PRODUCT_ROWS = 256,
   TASKS_PER_THREAD = 2,
   ROWS_PER_REPEAT = 14, /* Two tasks both make the rows that their windows share. */

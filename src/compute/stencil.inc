@@ -306,6 +306,7 @@ TN_INLINE void convolve_panel_strip(strip_shape shape, const panel_line *l, int6
     TN_UNROLL
     for (int pixel = 0; pixel < shape.pixels; pixel++) sums[pixel] = vec_load(l->bias + lane);
     const float *filter = l->filter + lane;
+    TN_UNROLL
     for (int row = 0; row < shape.taps; row++, filter += shape.taps * l->filter_stride) {
       const float *x = l->inputs[row] + column * shape.stride * PANEL_WIDTH + lane;
       TN_OPAQUE(x);

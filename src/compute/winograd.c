@@ -194,7 +194,7 @@ static void multiply_points(const schedule *plan, const tile_block *block, int64
   }
 }
 
-/* The products share the fetching of the next panel, which has fewer taps than they have points. */
+/* The products share the fetching of the next piece, which has fewer taps than they have points. */
 static void transform_and_multiply(const schedule *plan, const tile_block *block, int64_t panel) {
   const tn_winograd_filter *filter = &plan->job->filter;
   const int span = plan->job->side + 2;
@@ -202,20 +202,24 @@ static void transform_and_multiply(const schedule *plan, const tile_block *block
   const int64_t tap_stride = filter->inputs * width;
   const float *taps = filter->packed + panel * TAPS * tap_stride;
   tn_gemm_block product = product_of(plan, block);
-  product.upcoming = taps + TAPS * tap_stride;
-  product.upcoming_halvings = plan->job->side / 2;
+  const int halvings = product.upcoming_halvings = plan->job->side / 2;
   for (int64_t first = 0; first < filter->inputs; first += PIECE_DEPTH) {
     product.segment_length = tn_min(PIECE_DEPTH, filter->inputs - first);
     const tn_filter_piece piece = {taps + first * width, tap_stride, product.segment_length * width,
                                    block->piece, plan->piece_stride};
+    const float *next = piece.taps + piece.count;
+    if (next == taps + tap_stride)
+      next = panel + 1 < plan->panels ? taps + TAPS * tap_stride : taps;
     for (int point = 0; point < plan->points; point++) {
       if (point % span == 0) plan->transforms->from_filter(&piece, point / span);
       product.input = block->inputs + point * plan->input_stride + first;
       product.output = block->products + point * plan->product_stride;
       product.addend = first > 0 ? product.output : NULL;
       product.weights.data = piece.points + point % span * piece.point_stride;
+      const int tap = point >> halvings;
+      product.upcoming =
+          next + tap * tap_stride + ((point - (tap << halvings)) * piece.count >> halvings);
       plan->gemm->multiply(&product);
-      if (panel + 1 < plan->panels) product.upcoming += piece.count >> product.upcoming_halvings;
     }
   }
 }
