@@ -231,6 +231,24 @@ static void packing_scales_the_columns(void **state) {
   }
 }
 
+static void packing_may_transpose(void **state) {
+  (void)state;
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    const int64_t width = tn_panel_width(isa);
+    for (int64_t columns = 1; columns < 3 * width; columns += 3) {
+      const int64_t depth = 1 + columns % 11;
+      const float *matrix = take(WEIGHTS, columns * depth);
+      float *packed = take_spoiled(PACKED, tn_packed_size(isa, depth, columns));
+      tn_gemm_pack_transposed(isa, 2, &(tn_packing){matrix, depth, depth, columns, NULL, packed});
+      for (int64_t i = 0; i < columns * depth; i++) {
+        const int64_t column = i / depth;
+        assert_true(packed[(column / width * depth + i % depth) * width + column % width] ==
+                    matrix[i]);
+      }
+    }
+  }
+}
+
 static void takes_dot_products(void **state) {
   (void)state;
   for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
@@ -412,6 +430,7 @@ int main(void) {
       cmocka_unit_test(multiplies_doubles),
       cmocka_unit_test(clamps_pass_nan_on),
       cmocka_unit_test(packing_scales_the_columns),
+      cmocka_unit_test(packing_may_transpose),
       cmocka_unit_test(takes_dot_products),
       cmocka_unit_test(an_expansion_equals_its_two_parts),
       cmocka_unit_test(winograd_convolves),
