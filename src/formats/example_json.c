@@ -138,13 +138,9 @@ static tn_status *write_integer(parser *p, bool is_quoted) {
 }
 
 static tn_status *read_value(parser *p) {
+  if (accept(p, "null")) return NULL;
   bool is_quoted;
   TN_TRY(read_token(p, &is_quoted));
-  if (!is_quoted && tn_same(p->token.data, "null")) { /* Stands for an empty string, or zero. */
-    is_quoted = true;
-    p->token.size = 0;
-    tn_bytes_append_str(&p->token, tn_str_of(p->list_number == TN_FEATURE_STRINGS ? "" : "0"));
-  }
   if (p->list_number == TN_FEATURE_FLOATS) return write_float(p, is_quoted);
   if (p->list_number == TN_FEATURE_INTEGERS) return write_integer(p, is_quoted);
   if (!is_quoted) return bad_token(p, "a string");
@@ -190,7 +186,6 @@ static tn_status *read_message(parser *p, uint32_t number, item_reader *read_mem
 
 static tn_status *read_list_member(parser *p) {
   TN_TRY(read_field_name(p, "value"));
-  if (accept(p, "null")) return NULL;
   return accept(p, "[") ? read_items(p, read_value, "]") : read_value(p);
 }
 

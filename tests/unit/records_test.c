@@ -224,6 +224,17 @@ static void parsers_survive_any_altered_byte(void **state) {
   tn_bytes_free(&example);
 }
 
+/* As in TensorFlow's wheel. Builds with a newer protobuf write a zero, so no op case has this. */
+static void null_in_a_json_list_is_skipped(void **state) {
+  (void)state;
+  tn_bytes example = {0};
+  must(tn_example_from_json(
+      tn_str_of("{'features': {'feature': {'i': {'int64List': {'value': [null, 7]}}}}}"),
+      &example));
+  assert_true(tn_str_is(tn_bytes_str(&example), "\n\x0b\n\x09\n\x01i\x12\x04\x1a\x02\x08\x07"));
+  tn_bytes_free(&example);
+}
+
 static void each_allocation_may_fail(void **state) {
   (void)state;
   for (int compression = TN_UNCOMPRESSED; compression <= LAST_COMPRESSION; compression++) {
@@ -247,6 +258,7 @@ int main(void) {
       cmocka_unit_test(absurd_length_is_refused_without_reading_on),
       cmocka_unit_test(writer_leaves_a_pipe_alone),
       cmocka_unit_test(parsers_survive_any_altered_byte),
+      cmocka_unit_test(null_in_a_json_list_is_skipped),
       cmocka_unit_test(each_allocation_may_fail),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);

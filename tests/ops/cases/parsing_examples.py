@@ -273,7 +273,7 @@ def json_case(feature_text, **options):
 for text in (
     "",
     '"a": {}, "": {"bytesList": {}}, "c": {"floatList": {"value": []}}, "d": {"int64List": null}',
-    '"b": {"int64List": {"value": [1, "-2", 3.0, 1e3, "9223372036854775807", null]}}, "a": null',
+    '"b": {"int64List": {"value": [1, "-2", 3.0, 1e3, "9223372036854775807"]}}, "a": null',
     '"f": {"float_list": {"value": [1, -2.5e-3, "0.1", "NaN", "Infinity", "-Infinity", 1e-50]}}',
     '"s": {"bytes_list": {"value": ["YQ==", "YWI", "", "+/+/", "-_-_", "' + "QUJD" * 60 + '"]}}',
     r'"\n\"\u00e9\ud83d\ude00\/é": {"int64_list": {"value": 5}}',
