@@ -6,7 +6,7 @@
 #include "plan/fuse.h"
 #include "plan/group.h"
 
-enum { RANK = TN_ATTENTION_RANK, MOST_NODES = TN_MOST_SCORE_STEPS + 2 + TN_ATTENTION_OPERANDS };
+enum { RANK = TN_ATTENTION_RANK, MOST_NODES = TN_MOST_SCORE_STEPS + 3 + TN_ATTENTION_OPERANDS };
 
 /* Masks. */
 
@@ -131,6 +131,34 @@ static bool read_product(const tn_ir_node *node, int scores, product *p) {
   return scores < 0 || (scores == 0 && !flips_left);
 }
 
+/* A causal mask is made from the shape of the scores, which must then come from elsewhere. */
+static tn_status *detach_shape(tn_ir *ir, const tn_ir_node *mask) {
+  if (ir->has_branches) return NULL; /* The scores might be dead where their operands are not. */
+  if (!tn_ir_is(mask, "_Mask") || tn_ir_use_count(mask->inputs[1]) != 2) return NULL;
+  const tn_ir_use *use = tn_ir_port_of(mask->inputs[1])->uses;
+  tn_ir_node *shape = use->user == mask ? use->next->user : use->user;
+  tn_ir_value scores = mask->inputs[1];
+  double factor;
+  if (tn_ir_is(scores.node, "Mul") && !tn_ir_split_scalar(ir, scores.node, &factor, &scores))
+    return NULL;
+  product p;
+  if (!tn_ir_is(shape, "Shape") || shape->control_uses > 0 || !tn_ir_is(scores.node, "Einsum") ||
+      !read_einsum(scores.node, -1, &p) || tn_ir_port_of(p.operands[0])->dtype != TN_FLOAT ||
+      tn_ir_port_of(p.operands[1])->dtype != TN_FLOAT) {
+    return NULL;
+  }
+  int64_t axes[RANK];
+  for (int i = 0; i < p.rank; i++) {
+    axes[i] = p.axes[i == p.rank - 1][RANK - p.rank + i] - (RANK - p.rank);
+  }
+  const tn_dtype dtype = shape->outputs[0].dtype;
+  tn_ir_value detached;
+  TN_TRY(tn_ir_add(ir, shape, "_ScoresShape", (tn_ir_values){p.operands, 2},
+                   TN_ATTRS(tn_ints_attr("axes", axes, p.rank), tn_type_attr("out_type", dtype)),
+                   dtype, &detached));
+  return tn_ir_replace(ir, tn_ir_result(shape), detached);
+}
+
 /* The match. */
 
 typedef struct match {
@@ -161,11 +189,12 @@ static bool is_step(tn_ir_node *node, int side) {
   return kind == TN_SCORE_MASK ? side == 1 : kind != TN_SCORE_DIVIDE || side == 0;
 }
 
-/* Adds the steps from the first product to `value` and returns that product, or returns NULL. */
+/* Adds the steps that lead to `value`, and returns the product or the Transpose of one that they
+ * start from; or returns NULL. */
 static tn_ir_node *follow_up(match *m, tn_ir_value value, int most_steps) {
   tn_ir_node *node = value.node;
   if (!tn_ir_sole_user(value) || !tn_ir_is_fusible(node)) return NULL;
-  if (is_product(node)) return node;
+  if (is_product(tn_ir_is(node, "Transpose") ? node->inputs[0].node : node)) return node;
   for (int side = 0; side < node->input_count && most_steps > 0; side++) {
     tn_ir_node *first =
         is_step(node, side) ? follow_up(m, node->inputs[side], most_steps - 1) : NULL;
@@ -222,6 +251,26 @@ static void absorb_transposes(tn_ir *ir, match *m) {
   m->nodes[m->node_count++] = user;
 }
 
+/* Reads the product that makes the scores. The transpose of a product is that of the transposes. */
+static bool read_scoring(tn_ir *ir, match *m, tn_ir_node *node, product *p) {
+  m->nodes[m->node_count++] = node;
+  if (is_product(node)) return read_product(node, -1, p);
+  int64_t order[RANK];
+  product turned;
+  if (!read_permutation(ir, m, node, order) || order[0] != 0 || order[1] != 1 || order[2] != 3 ||
+      !read_product(node->inputs[0].node, -1, &turned)) {
+    return false;
+  }
+  m->nodes[m->node_count++] = node->inputs[0].node;
+  p->rank = turned.rank;
+  for (int n = 0; n < 2; n++) {
+    p->operands[n] = turned.operands[1 - n];
+    memcpy(p->axes[n], turned.axes[1 - n], sizeof p->axes[n]);
+    swap_last(p->axes[n]);
+  }
+  return true;
+}
+
 static bool match_attention(tn_ir *ir, tn_ir_node *softmax, match *m) {
   tn_ir_value scores = tn_ir_result(softmax);
   tn_ir_node *first = follow_up(m, scores, TN_MOST_SCORE_STEPS);
@@ -230,12 +279,11 @@ static bool match_attention(tn_ir *ir, tn_ir_node *softmax, match *m) {
   tn_ir_node *second = tn_ir_sole_user(scores);
   product scoring;
   product mixing;
-  if (!tn_ir_is_fusible(second) || !read_product(first, -1, &scoring) ||
+  if (!tn_ir_is_fusible(second) || !read_scoring(ir, m, first, &scoring) ||
       !read_product(second, !tn_ir_same(second->inputs[0], scores), &mixing) ||
       !agree_on_rank(m, scoring.rank) || !agree_on_rank(m, mixing.rank)) {
     return false;
   }
-  m->nodes[m->node_count++] = first;
   m->nodes[m->node_count++] = second;
   swap_last(scoring.axes[1]);
   memcpy(&m->operands[TN_QUERY], scoring.operands, sizeof scoring.operands);
@@ -249,6 +297,7 @@ static bool match_attention(tn_ir *ir, tn_ir_node *softmax, match *m) {
 
 static tn_status *fuse_softmax(tn_ir *ir, tn_ir_node *softmax) {
   TN_TRY(make_mask(ir, softmax->inputs[0].node));
+  TN_TRY(detach_shape(ir, softmax->inputs[0].node));
   TN_TRY(make_mask(ir, tn_ir_sole_user(tn_ir_result(softmax))));
   match m = {0};
   if (!match_attention(ir, softmax, &m)) return NULL;

@@ -175,6 +175,16 @@ static void each_spelling_of_attention_is_one_step(void **state) {
           TN_ATTRS(tn_bool_attr("adj_y", true)));
   y = unary("Softmax", binary("Add", binary("RealDiv", y, scalar(8)), x));
   assert_plan(heads_first(binary("BatchMatMul", y, heads_first(x))), "_Attention ");
+
+  y = binary("BatchMatMulV2", heads_first(x), heads_first(x));
+  y = binary("Transpose", y, constant(TN_INT32, TN_SHAPE(4), (int32_t[]){0, 1, 3, 2}));
+  assert_plan(binary("BatchMatMulV2", unary("Softmax", y), x), "_Attention ");
+
+  y = einsum("BTNH,BSNH->BNTS", x, x);
+  const tn_edge causal =
+      add("Cast", (tn_edge[]){unary("Shape", y)}, 1, TN_ATTRS(tn_type_attr("DstT", TN_BOOL)));
+  assert_plan(einsum("BNTS,BSNH->BTNH", unary("Softmax", masked(causal, y)), x),
+              "_ScoresShape Cast _Attention ");
 }
 
 static void shared_weights_are_prepared_once(void **state) {

@@ -20,6 +20,23 @@ static tn_status *mask_run(tn_call *c) {
   return tn_output_share(c, 0, y);
 }
 
+static tn_status *scores_shape_run(tn_call *c) {
+  const tn_attr *axes = tn_attr_list(tn_call_attrs(c), "axes");
+  const tn_tensor *query;
+  const tn_tensor *key;
+  tn_tensor *shape;
+  TN_TRY(tn_input_ranked(c, 0, axes->count, "the query", &query));
+  TN_TRY(tn_input_ranked(c, 1, axes->count, "the key", &key));
+  TN_TRY(
+      tn_output(c, 0, tn_attr_type(tn_call_attrs(c), "out_type"), TN_SHAPE(axes->count), &shape));
+  for (int i = 0; i < axes->count; i++) {
+    const int64_t size = (i < axes->count - 1 ? query : key)->shape.dims[axes->integers[i]];
+    tn_tensor_set_int(shape, i, size);
+    if (tn_tensor_int(shape, i) != size) return tn_invalid("a size does not fit in int32");
+  }
+  return NULL;
+}
+
 bool tn_score_step_of(const char *op_name, tn_score_step_kind *kind) {
   static const struct {
     const char *op_name;
@@ -171,6 +188,7 @@ static tn_status *attention_run(tn_call *c) {
 
 const tn_op tn_attention_ops[] = {
     {.name = "_Mask", .flags = TN_PURE, .run = mask_run},
+    {.name = "_ScoresShape", .flags = TN_PURE, .run = scores_shape_run},
     {.name = "_Attention",
      .flags = TN_PURE,
      .state_size = sizeof(attention),

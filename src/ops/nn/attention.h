@@ -1,6 +1,9 @@
-/* The internal ops of attention, for floats. Both are pure.
+/* The internal ops of attention, for floats. All are pure.
  *
  * _Mask(keeps, x) is SelectV2(keeps, x, fill), where `fill` is an attr.
+ *
+ * _ScoresShape(query, key) is the shape of their product, as `out_type`. The attr `axes` has the
+ * axis of the query that gives each size, and for the last size that of the key.
  *
  * _Attention(inputs...) has a recipe (see kernel/recipe.h): a product of the query and the key, a
  * chain of steps on those scores that has a Softmax in it, a product with the value, and Transposes

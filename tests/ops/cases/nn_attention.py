@@ -19,10 +19,20 @@ def keras_3(g, q, k, v, mask):
     return g.Einsum((weights, v), equation="BNTS,BSNH->BTNH")
 
 
+def keras_3_causal(g, q, k, v, _mask):
+    scores = g.Mul(g.Einsum((q, k), equation="BTNH,BSNH->BNTS"), scalar(0.3))
+    sizes = g.Slice(g.Shape(scores), const([2]), const([2]))
+    keeps = g.MatrixBandPart(g.Fill(sizes, const(True)), const(-1), const(0))
+    weights = g.Softmax(g.SelectV2(keeps, scores, scalar(-2e38)))
+    return g.Einsum((weights, v), equation="BNTS,BSNH->BTNH")
+
+
 def keras_3_with_dropout(g, q, k, v, mask):
-    scores = g.Einsum((k, g.Mul(q, scalar(0.3))), equation="aecd,abcd->acbe")
-    weights = g.SelectV2(mask, g.Softmax(g.SelectV2(mask, scores, scalar(-1e9))), scalar(0))
-    return g.Einsum((weights, v), equation="acbe,aecd->abcd")
+    k, v = (g.Transpose(x, const(HEADS_FIRST)) for x in (k, v))
+    scores = g.BatchMatMulV2(k, g.Transpose(g.Mul(q, scalar(0.3)), const([0, 2, 3, 1])))
+    scores = g.SelectV2(mask, g.Transpose(scores, const([0, 1, 3, 2])), scalar(-1e9))
+    weights = g.SelectV2(mask, g.Softmax(scores), scalar(0))
+    return g.Transpose(g.BatchMatMulV2(weights, v), const(HEADS_FIRST))
 
 
 def penalty(g, mask):
@@ -58,6 +68,7 @@ FORMS = {
     form.__name__: form
     for form in [
         keras_3,
+        keras_3_causal,
         keras_3_with_dropout,
         keras_2,
         by_transposes,
