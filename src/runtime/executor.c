@@ -3,9 +3,9 @@
 #include "base/alloc.h"
 #include "base/float_mode.h"
 
-tn_status *tn_activation_new(const tn_plan *plan, int threads, tn_activation **out) {
+tn_status *tn_execution_new(const tn_plan *plan, int threads, tn_execution **out) {
   size_t pointers = (size_t)plan->slot_count + (size_t)plan->most_waits;
-  tn_activation *a = *out = tn_zalloc(sizeof *a + pointers * sizeof(tn_tensor *));
+  tn_execution *a = *out = tn_zalloc(sizeof *a + pointers * sizeof(tn_tensor *));
   if (!a) return tn_out_of_memory();
   a->plan = plan;
   a->threads = threads;
@@ -23,7 +23,7 @@ static void put(tn_tensor **slot, tn_tensor *value, tn_recycler *recycler) {
   *slot = value;
 }
 
-void tn_activation_clear(tn_activation *a, tn_recycler *recycler) {
+void tn_execution_clear(tn_execution *a, tn_recycler *recycler) {
   const tn_plan *plan = a->plan;
   for (int i = 0; i < plan->feed_count; i++) put(&a->slots[i], NULL, recycler);
   for (int i = plan->feed_count + plan->static_count; i < plan->slot_count; i++) {
@@ -31,9 +31,9 @@ void tn_activation_clear(tn_activation *a, tn_recycler *recycler) {
   }
 }
 
-void tn_activation_free(tn_activation *a) {
+void tn_execution_free(tn_execution *a) {
   if (!a) return;
-  tn_activation_clear(a, NULL);
+  tn_execution_clear(a, NULL);
   tn_object_release(a->statics);
   tn_tensor_release(a->token);
   tn_free(a);
@@ -74,7 +74,7 @@ static tn_status *resolve(const tn_step *step, int input, const tn_tensor *tenso
   return NULL;
 }
 
-static tn_status *call_kernel(tn_activation *a, tn_run *run, const tn_step *step) {
+static tn_status *call_kernel(tn_execution *a, tn_run *run, const tn_step *step) {
   tn_call call = {
       .kernel = &step->kernel,
       .inputs = a->operands,
@@ -88,7 +88,7 @@ static tn_status *call_kernel(tn_activation *a, tn_run *run, const tn_step *step
   return tn_call_run(&call);
 }
 
-static tn_status *resolve_and_call(tn_activation *a, tn_run *run, const tn_step *step) {
+static tn_status *resolve_and_call(tn_execution *a, tn_run *run, const tn_step *step) {
   tn_status *err = NULL;
   int resolved = 0;
   for (; !err && resolved < step->input_count; resolved++) {
@@ -99,7 +99,7 @@ static tn_status *resolve_and_call(tn_activation *a, tn_run *run, const tn_step 
   return err;
 }
 
-static tn_status *forward(tn_activation *a, tn_run *run, const tn_step *step, int input,
+static tn_status *forward(tn_execution *a, tn_run *run, const tn_step *step, int input,
                           int output) {
   tn_tensor *value;
   TN_TRY(resolve(step, input, a->operands[input], &value));
@@ -107,7 +107,7 @@ static tn_status *forward(tn_activation *a, tn_run *run, const tn_step *step, in
   return NULL;
 }
 
-static tn_status *run_switch(tn_activation *a, tn_run *run, const tn_step *step) {
+static tn_status *run_switch(tn_execution *a, tn_run *run, const tn_step *step) {
   tn_tensor *predicate;
   TN_TRY(resolve(step, 1, a->operands[1], &predicate));
   tn_status *err = NULL;
@@ -121,7 +121,7 @@ static tn_status *run_switch(tn_activation *a, tn_run *run, const tn_step *step)
   return err;
 }
 
-static tn_status *run_merge(tn_activation *a, tn_run *run, const tn_step *step, bool *is_live) {
+static tn_status *run_merge(tn_execution *a, tn_run *run, const tn_step *step, bool *is_live) {
   int32_t taken = 0;
   while (taken < step->input_count && !a->operands[taken]) taken++;
   *is_live = taken < step->input_count;
@@ -132,7 +132,7 @@ static tn_status *run_merge(tn_activation *a, tn_run *run, const tn_step *step, 
 }
 
 /* Every step but a kernel's on ordinary inputs. */
-static tn_status *run_special(tn_activation *a, tn_run *run, const tn_step *step, bool *is_live) {
+static tn_status *run_special(tn_execution *a, tn_run *run, const tn_step *step, bool *is_live) {
   if (step->role == TN_ROLE_MERGE) return run_merge(a, run, step, is_live);
   for (int i = 0; step->role != TN_ROLE_TRIGGER && i < step->wait_count; i++) {
     *is_live &= a->operands[i] != NULL;
@@ -159,7 +159,7 @@ static tn_status *run_special(tn_activation *a, tn_run *run, const tn_step *step
 }
 
 /* Hands the values of a loop's NextIterations to its Merges. False if all are dead. */
-static bool advance_loop(tn_activation *a, tn_run *run, const tn_step *last) {
+static bool advance_loop(tn_execution *a, tn_run *run, const tn_step *last) {
   const tn_step *steps = a->plan->steps;
   bool continues = false;
   for (const tn_step *step = &steps[last->partner + 1]; step < last; step++) {
@@ -173,7 +173,7 @@ static bool advance_loop(tn_activation *a, tn_run *run, const tn_step *last) {
   return continues;
 }
 
-static tn_status *run_step(tn_activation *a, tn_run *run, const tn_step *step) {
+static tn_status *run_step(tn_execution *a, tn_run *run, const tn_step *step) {
   bool is_simple = step->role == TN_ROLE_KERNEL;
   for (int i = 0; i < step->wait_count; i++) {
     a->operands[i] = a->slots[step->waits[i]];
@@ -188,7 +188,7 @@ static tn_status *run_step(tn_activation *a, tn_run *run, const tn_step *step) {
   return NULL;
 }
 
-static tn_status *run_steps(tn_activation *a, tn_run *run, int begin, int end) {
+static tn_status *run_steps(tn_execution *a, tn_run *run, int begin, int end) {
   for (int position = begin; position < end; position++) {
     const tn_step *step = &a->plan->steps[position];
     if (step->role == TN_ROLE_LOOP_END && advance_loop(a, run, step)) {
@@ -205,14 +205,14 @@ static tn_status *run_steps(tn_activation *a, tn_run *run, int begin, int end) {
   return NULL;
 }
 
-tn_status *tn_execute(tn_activation *a, tn_run *run, int begin, int end) {
+tn_status *tn_execute(tn_execution *a, tn_run *run, int begin, int end) {
   tn_float_mode outer = tn_flush_begin(); /* So that no step has to change the mode. */
   tn_status *err = run_steps(a, run, begin, end);
   tn_flush_end(outer);
   return err;
 }
 
-tn_status *tn_activation_fetch(const tn_activation *a, int index, tn_tensor **value) {
+tn_status *tn_execution_fetch(const tn_execution *a, int index, tn_tensor **value) {
   const tn_plan *plan = a->plan;
   const tn_tensor *tensor = a->slots[plan->sink.waits[index]];
   *value = NULL;

@@ -13,7 +13,7 @@ typedef struct partial_run {
   tn_edge *feeds;
   tn_edge *fetches;
   tn_plan *plan;
-  tn_activation *activation;
+  tn_execution *execution;
   bool *slot_is_final; /* It has its value, or is known to be dead. */
   bool *slot_will_be;  /* The same, after the call that is being checked. */
   bool *step_is_done;
@@ -23,7 +23,7 @@ typedef struct partial_run {
 
 static void destroy_partial_run(tn_object *object) {
   partial_run *p = (partial_run *)object;
-  tn_activation_free(p->activation);
+  tn_execution_free(p->execution);
   tn_plan_free(p->plan);
   tn_arena_free(&p->arena);
   pthread_mutex_destroy(&p->lock);
@@ -33,10 +33,10 @@ static const tn_class partial_run_class = {"partial run", sizeof(partial_run), d
                                            NULL};
 
 static tn_status *activate(partial_run *p, int threads) {
-  TN_TRY(tn_activation_new(p->plan, threads, &p->activation));
+  TN_TRY(tn_execution_new(p->plan, threads, &p->execution));
   tn_prelude prelude;
   tn_prelude_init(&prelude);
-  tn_status *err = tn_prelude_install(&prelude, p->activation, NULL);
+  tn_status *err = tn_prelude_install(&prelude, p->execution, NULL);
   tn_prelude_destroy(&prelude);
   return err;
 }
@@ -123,7 +123,7 @@ static tn_status *advance(partial_run *p, bool *is_final, tn_run *run) {
     memset(is_final + first, true, (size_t)(first_slot_at(plan, end) - first));
     if (!run) continue;
     p->step_is_done[begin] = true;
-    TN_TRY(tn_execute(p->activation, run, begin, end));
+    TN_TRY(tn_execute(p->execution, run, begin, end));
   }
   return NULL;
 }
@@ -166,13 +166,13 @@ static tn_status *carry_out(partial_run *p, tn_run *run, const tn_run_spec *spec
   const tn_plan *plan = p->plan;
   for (int i = 0; i < spec->feed_count; i++) {
     int feed = index_among(p->feeds, plan->feed_count, spec->feeds[i]);
-    TN_TRY(tn_tensor_keep(feeds[i], &p->activation->slots[feed]));
+    TN_TRY(tn_tensor_keep(feeds[i], &p->execution->slots[feed]));
     p->slot_is_final[feed] = true;
   }
   TN_TRY(advance(p, p->slot_is_final, run));
   for (int i = 0; i < spec->fetch_count; i++) {
     int fetch = index_among(p->fetches, plan->sink.input_count, spec->fetches[i]);
-    TN_TRY(tn_activation_fetch(p->activation, fetch, &results[i]));
+    TN_TRY(tn_execution_fetch(p->execution, fetch, &results[i]));
     p->is_fetched[fetch] = true;
   }
   return NULL;

@@ -42,7 +42,7 @@ static bool is_current(const tn_object *object, const tn_plan *plan, tn_tensor *
 }
 
 /* The version is taken first, so that a write in between makes the next run start over. */
-static tn_status *read_watched(tn_activation *a, const tn_watch *watch, tn_tensor *const *feeds,
+static tn_status *read_watched(tn_execution *a, const tn_watch *watch, tn_tensor *const *feeds,
                                uint64_t *version) {
   tn_variable *variable = watched(watch, feeds);
   if (!variable) return tn_invalid("a handle is not a variable's");
@@ -53,7 +53,7 @@ static tn_status *read_watched(tn_activation *a, const tn_watch *watch, tn_tenso
 }
 
 /* Lets go of the originals of the weights that have been packed, among the latest reads. */
-static void trim_recent(const tn_activation *a, tn_run *run, int read_count, int recent,
+static void trim_recent(const tn_execution *a, tn_run *run, int read_count, int recent,
                         tn_tensor *const *feeds) {
   for (int i = read_count > recent ? read_count - recent : 0; i < read_count; i++) {
     const tn_watch *watch = &a->plan->watches[i];
@@ -62,7 +62,7 @@ static void trim_recent(const tn_activation *a, tn_run *run, int read_count, int
   }
 }
 
-static tn_status *run_prelude(tn_activation *a, tn_run *run, tn_tensor *const *feeds, statics *s) {
+static tn_status *run_prelude(tn_execution *a, tn_run *run, tn_tensor *const *feeds, statics *s) {
   enum { RECENT_READS = 16 }; /* A weight is packed soon after it is read. */
   const tn_plan *plan = a->plan;
   int read_count = 0;
@@ -79,8 +79,8 @@ static tn_status *run_prelude(tn_activation *a, tn_run *run, tn_tensor *const *f
   return NULL;
 }
 
-/* Works in the activation's static slots, and leaves them empty. */
-static tn_status *compute(tn_activation *a, tn_tensor *const *feeds, statics *s) {
+/* Works in the execution's static slots, and leaves them empty. */
+static tn_status *compute(tn_execution *a, tn_tensor *const *feeds, statics *s) {
   const tn_plan *plan = a->plan;
   s->versions = tn_zalloc_array((size_t)plan->watch_count, sizeof *s->versions);
   s->values = tn_zalloc_array((size_t)plan->static_count, sizeof(tn_tensor *));
@@ -97,7 +97,7 @@ static tn_status *compute(tn_activation *a, tn_tensor *const *feeds, statics *s)
   return err;
 }
 
-static tn_status *refresh(tn_prelude *prelude, tn_activation *a, tn_tensor *const *feeds) {
+static tn_status *refresh(tn_prelude *prelude, tn_execution *a, tn_tensor *const *feeds) {
   if (is_current(prelude->latest, a->plan, feeds)) return NULL;
   tn_object_release(prelude->latest);
   prelude->latest = tn_object_new(&statics_class);
@@ -110,7 +110,7 @@ static tn_status *refresh(tn_prelude *prelude, tn_activation *a, tn_tensor *cons
   return err;
 }
 
-tn_status *tn_prelude_install(tn_prelude *prelude, tn_activation *a, tn_tensor *const *feeds) {
+tn_status *tn_prelude_install(tn_prelude *prelude, tn_execution *a, tn_tensor *const *feeds) {
   const tn_plan *plan = a->plan;
   if (is_current(a->statics, plan, feeds)) return NULL;
   tn_tensor **slots = a->slots + plan->feed_count;

@@ -13,9 +13,9 @@ typedef struct tn_prelude {
 void tn_prelude_init(tn_prelude *prelude);
 void tn_prelude_destroy(tn_prelude *prelude);
 
-/* Makes the activation's static slots current for a run with these feeds. When they already are,
+/* Makes the execution's static slots current for a run with these feeds. When they already are,
  * this takes no lock. */
-tn_status *tn_prelude_install(tn_prelude *prelude, tn_activation *activation,
+tn_status *tn_prelude_install(tn_prelude *prelude, tn_execution *execution,
                               tn_tensor *const *feeds);
 
 #endif

@@ -7,7 +7,7 @@
 typedef struct executable {
   tn_plan *plan;
   tn_prelude prelude;
-  tn_spares activations;
+  tn_spares executions;
 } executable;
 
 struct tn_program {
@@ -30,7 +30,7 @@ tn_status *tn_program_new(tn_host *host, const tn_plan_request *request, pthread
 
 static void free_executable(executable *e) {
   if (!e) return;
-  for (tn_activation *idle; (idle = tn_spares_take(&e->activations));) tn_activation_free(idle);
+  for (tn_execution *idle; (idle = tn_spares_take(&e->executions));) tn_execution_free(idle);
   tn_prelude_destroy(&e->prelude);
   tn_plan_free(e->plan);
   tn_free(e);
@@ -73,21 +73,21 @@ static tn_status *find_executable(tn_program *program, bool is_plain, tn_tensor 
   return err;
 }
 
-static void deactivate(executable *e, tn_activation *a) {
-  if (!tn_spares_put(&e->activations, a)) tn_activation_free(a);
+static void deactivate(executable *e, tn_execution *a) {
+  if (!tn_spares_put(&e->executions, a)) tn_execution_free(a);
 }
 
-/* An activation that is ready but for its feeds. */
+/* An execution that is ready but for its feeds. */
 static tn_status *activate(const tn_program *program, executable *e, tn_tensor *const *feeds,
-                           tn_activation **out) {
-  *out = tn_spares_take(&e->activations);
-  if (!*out) TN_TRY(tn_activation_new(e->plan, program->host->threads, out));
+                           tn_execution **out) {
+  *out = tn_spares_take(&e->executions);
+  if (!*out) TN_TRY(tn_execution_new(e->plan, program->host->threads, out));
   tn_status *err = tn_prelude_install(&e->prelude, *out, feeds);
   if (err) deactivate(e, *out);
   return err;
 }
 
-static void place_feeds(tn_activation *a, tn_run *run, tn_arguments feeds) {
+static void place_feeds(tn_execution *a, tn_run *run, tn_arguments feeds) {
   for (int i = 0; i < feeds.count; i++) {
     if (a->plan->feed_is_used[i]) {
       a->slots[i] = feeds.are_given ? feeds.items[i] : tn_tensor_retain(feeds.items[i]);
@@ -98,10 +98,10 @@ static void place_feeds(tn_activation *a, tn_run *run, tn_arguments feeds) {
   }
 }
 
-static tn_status *take_results(tn_activation *a, tn_run *run, tn_tensor **results) {
+static tn_status *take_results(tn_execution *a, tn_run *run, tn_tensor **results) {
   const tn_plan *plan = a->plan;
   for (int i = 0; i < plan->sink.input_count; i++) {
-    tn_status *err = tn_activation_fetch(a, i, &results[i]);
+    tn_status *err = tn_execution_fetch(a, i, &results[i]);
     if (!err) continue;
     while (i-- > 0) {
       tn_tensor_recycle(run->recycler, results[i]);
@@ -121,7 +121,7 @@ static tn_status *take_results(tn_activation *a, tn_run *run, tn_tensor **result
 tn_status *tn_program_run(tn_program *program, tn_run *run, tn_arguments feeds,
                           tn_tensor **results) {
   executable *e;
-  tn_activation *a;
+  tn_execution *a;
   TN_TRY(find_executable(program, false, feeds.items, &e));
   for (int i = 0; i < feeds.count; i++) TN_TRY(tn_check_feed(e->plan, i, feeds.items[i]));
   tn_status *err = activate(program, e, feeds.items, &a);
@@ -134,7 +134,7 @@ tn_status *tn_program_run(tn_program *program, tn_run *run, tn_arguments feeds,
   place_feeds(a, run, feeds);
   err = tn_execute(a, run, e->plan->prelude_count, e->plan->step_count);
   if (!err) err = take_results(a, run, results);
-  if (err) tn_activation_clear(a, run->recycler);
+  if (err) tn_execution_clear(a, run->recycler);
   deactivate(e, a);
   return err;
 }
