@@ -24,7 +24,6 @@ typedef struct task {
 
 typedef struct builder {
   tn_ir *ir;
-  const tn_library *library;
   task *tasks;
   tn_map bodies; /* By encoded tn_func_ref. */
   tn_bytes key;
@@ -156,12 +155,12 @@ static tn_status *find_body(builder *b, tn_func_ref called, const tn_body **out)
   *out = tn_map_get(&b->bodies, tn_bytes_str(&b->key));
   if (*out) return NULL;
 
-  const tn_function *function = tn_library_find(b->library, tn_str_of(called.name));
+  const tn_function *function = tn_library_find(ir->library, tn_str_of(called.name));
   if (!function) return tn_invalid("there is no function '%s'", called.name);
   tn_body *body = tn_arena_alloc(&ir->arena, sizeof *body);
   tn_str key = {tn_arena_string(&ir->arena, tn_bytes_str(&b->key)), b->key.size};
   if (!body || !key.data) return tn_out_of_memory();
-  tn_status *err = tn_function_instantiate(function, called.attrs, b->library, NULL, body);
+  tn_status *err = tn_function_instantiate(function, called.attrs, ir->library, NULL, body);
   if (!err) err = tn_arena_keep(&ir->plan->arena, body->graph);
   tn_object_release(body->graph);
   *out = body;
@@ -338,7 +337,8 @@ static tn_status *build(builder *b, const tn_plan_request *request) {
 
 tn_status *tn_ir_build(tn_ir *ir, const tn_plan_request *request) {
   const tn_graph *graph = request->graph;
-  builder b = {.ir = ir, .library = graph->outer_library ? graph->outer_library : &graph->library};
+  ir->library = graph->outer_library ? graph->outer_library : &graph->library;
+  builder b = {.ir = ir};
   tn_status *err = build(&b, request);
   tn_map_free(&b.bodies);
   tn_bytes_free(&b.key);

@@ -86,6 +86,7 @@ struct tn_ir_node {
 
 typedef struct tn_ir {
   tn_host *host;
+  const struct tn_library *library;
   struct tn_plan *plan; /* What is being made. */
   tn_arena arena;       /* Freed when planning ends. */
   tn_ir_node **nodes;   /* After tn_ir_sort: live, each after its inputs, back edges aside. */

@@ -1,5 +1,6 @@
 /* Finds the variables that a plan only reads. Their values are static: SavedModels keep their
  * weights in variables, which any other run may assign. */
+#include "graph/body.h"
 #include "plan/passes.h"
 
 typedef struct analysis {
@@ -44,9 +45,61 @@ static tn_str key_of(const tn_ir_node *node) {
   return (tn_str){(const char *)&node->variable, sizeof(tn_variable *)};
 }
 
+/* Loops. A recurrent layer's is given the handles of its weights, and only reads them. */
+
+/* The argument that a value of a body is, or -1. The arguments are the body's first nodes. */
+static int argument_of(const tn_body *body, tn_edge edge) {
+  while (tn_node_is(edge.node, "Identity")) edge = edge.node->inputs[0];
+  return edge.node->id < body->argument_count ? edge.node->id : -1;
+}
+
+/* Clears the flag of each argument that the body uses for anything but reading or passing on. */
+static void check_uses(const tn_host *host, const tn_body *body, bool *is_only_read) {
+  for (int i = 0; i < body->graph->node_count; i++) {
+    const tn_node *user = body->graph->nodes[i];
+    const tn_op *op = host->find_op(user->signature->name);
+    if (tn_node_is(user, "Identity") || (op && (op->flags & TN_READS_VARIABLE))) continue;
+    for (int j = 0; j < user->input_count; j++) {
+      int argument = user->inputs[j].node ? argument_of(body, user->inputs[j]) : -1;
+      if (argument >= 0) is_only_read[argument] = false;
+    }
+  }
+  for (int i = 0; i < body->result_count; i++) {
+    int argument = argument_of(body, body->results[i]);
+    if (argument >= 0 && argument != i) is_only_read[argument] = false;
+  }
+}
+
+/* A function that cannot be built is left for the loop's kernel to complain of. */
+static bool check_function(const tn_ir *ir, const tn_ir_node *loop, const char *attr,
+                           bool *is_only_read) {
+  const tn_func_ref *called = tn_attr_func(loop->attrs, attr);
+  const tn_function *function = tn_library_find(ir->library, tn_str_of(called->name));
+  if (!function) return false;
+  tn_body body;
+  tn_status *err = tn_function_instantiate(function, called->attrs, ir->library, NULL, &body);
+  bool is_sound = !err && body.argument_count == loop->input_count;
+  if (is_sound) check_uses(ir->host, &body, is_only_read);
+  tn_status_free(err);
+  tn_object_release(body.graph);
+  return is_sound;
+}
+
+/* For each input of a loop, whether nothing is written through it, inside or after; or NULL. */
+static const bool *find_loop_reads(tn_ir *ir, const tn_ir_node *node) {
+  if (!tn_ir_is(node, "While")) return NULL;
+  bool *is_only_read = tn_arena_array(&ir->arena, (size_t)node->input_count, sizeof(bool));
+  for (int i = 0; is_only_read && i < node->input_count; i++)
+    is_only_read[i] = !node->outputs[i].uses;
+  bool is_known = is_only_read && check_function(ir, node, "cond", is_only_read) &&
+                  check_function(ir, node, "body", is_only_read);
+  return is_known ? is_only_read : NULL;
+}
+
 static tn_status *note_writes(analysis *a, const tn_ir_node *node) {
+  const bool *is_only_read = find_loop_reads(a->ir, node);
   for (int i = 0; i < node->input_count; i++) {
-    if (!may_write(node, i)) continue;
+    if (!may_write(node, i) || (is_only_read && is_only_read[i])) continue;
     tn_ir_node *origin = origin_of(node->inputs[i]);
     if (origin->role == TN_ROLE_FEED) a->writes_fed_handle = true;
     if (origin->variable) TN_TRY(tn_map_put(&a->written, key_of(origin), origin));

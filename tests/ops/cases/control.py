@@ -230,3 +230,24 @@ def gradient_passes_through_nested_switches(g, outer, inner):
     products = g.Switch(g.Mul(xs[1], ws[1]), inners[1])
     if_true = g.Merge((g.Sin(products[0]), g.Square(products[1])))
     g.check_gradient(g.Mul(g.Merge((g.Exp(xs[0]), if_true)), x), [x, w])
+
+
+@program(["nowhere", "inside", "after", "swapped"])
+def a_read_after_a_loop_sees_what_was_written_through_it(g, where):
+    def body(f, i, a, b):
+        if where in ("inside", "swapped"):
+            target = f.Identity(b if where == "swapped" else a)
+            step = f.AssignAddVariableOp(target, f.Cast(i, DstT=f32))
+        else:
+            step = f.ReadVariableOp(a, dtype=f32)
+        handles = (b, a) if where == "swapped" else (a, b)
+        return [f.AddV2(i, 1, after=[step]), *(f.Identity(handle) for handle in handles)]
+
+    v, w = (g.VarHandleOp(dtype=f32, shape=[], shared_name=name) for name in "vw")
+    cond = g.function(lambda f, i, a, b: f.Less(i, 3), i32, resource, resource)
+    loop = g.While((0, v, w), cond=cond, body=g.function(body, i32, resource, resource))
+    last = g.AssignAddVariableOp(loop[1], 5.0) if where == "after" else g.Identity(loop[0])
+    read = g.ReadVariableOp(v, dtype=f32, after=[last])
+    for start in (10.0, 20.0):
+        g.run(g.AssignVariableOp(v, start), g.AssignVariableOp(w, start))
+        g.run(read)
