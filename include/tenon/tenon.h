@@ -158,6 +158,42 @@ TF_CAPI_EXPORT TF_AbstractTensor *TenonNewVariable(TF_ExecutionContext *context,
 /* Another reference to the same tensor, to be deleted on its own. Accepts NULL. */
 TF_CAPI_EXPORT TF_AbstractTensor *TenonAbstractTensorShare(TF_AbstractTensor *tensor);
 
+/* Prepared calls: TF_SessionRun into the caller's tensors, for code that must not wait.
+ *
+ * Once a call has run twice with the same shapes, it allocates no more. If the session has one
+ * intra-op thread, it then makes no system call either, and takes no lock but those of the tables,
+ * iterators, random streams and changing variables that the model itself uses. One thread at a time
+ * may use a call, and only while its session exists. */
+
+typedef struct TenonCall TenonCall;
+
+TF_CAPI_EXPORT TenonCall *TenonNewCall(TF_Session *session, const TF_Output *inputs, int num_inputs,
+                                       const TF_Output *outputs, int num_outputs,
+                                       const TF_Operation *const *targets, int num_targets,
+                                       TF_Status *status);
+TF_CAPI_EXPORT void TenonDeleteCall(TenonCall *call);
+
+/* Writes each result into its output, which must have the result's dtype and shape; if one does
+ * not, none is written. An output may be an input too. One that is NULL becomes a new tensor, which
+ * the caller owns and can pass again. */
+TF_CAPI_EXPORT void TenonCallRun(TenonCall *call, TF_Tensor *const *inputs, TF_Tensor **outputs,
+                                 TF_Status *status);
+
+/* One run of one op. The names last as long as the session. */
+typedef struct TenonStep {
+  const char *node_name;
+  const char *op_name; /* One that starts with "_" stands for several that were fused. */
+  int depth;           /* In loops and branches, whose steps are visited before them. */
+  int64_t start_ns;    /* On CLOCK_MONOTONIC. */
+  int64_t duration_ns;
+  double operations; /* The multiplications and additions of a product or a convolution; or 0. */
+} TenonStep;
+
+typedef void TenonStepVisitor(const TenonStep *step, void *data);
+
+/* Has each step of later runs timed and visited as it ends. NULL stops that. */
+TF_CAPI_EXPORT void TenonCallSetStepVisitor(TenonCall *call, TenonStepVisitor *visitor, void *data);
+
 /* Models: written once, run either way. */
 
 /* Borrows the inputs. Sets those outputs that it has, which start as NULL, to references that it

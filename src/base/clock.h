@@ -4,11 +4,15 @@
 #include <stdint.h>
 #include <time.h>
 
+static inline int64_t tn_clock_ns(clockid_t clock) {
+  struct timespec now;
+  clock_gettime(clock, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 /* Nanoseconds on a clock that never goes back. */
 static inline int64_t tn_now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+  return tn_clock_ns(CLOCK_MONOTONIC);
 }
 
 #endif

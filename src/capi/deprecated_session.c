@@ -100,13 +100,12 @@ static tn_status *make_spec(const tn_session *session, const names given[3], tn_
 }
 
 static tn_status *run_by_names(tn_session *session, const char *handle, const names given[3],
-                               const TF_Buffer *run_options, TF_Tensor **inputs,
-                               TF_Tensor **outputs) {
+                               tn_run_buffers buffers, TF_Tensor **inputs, TF_Tensor **outputs) {
   tn_arena arena = {0};
   tn_run_spec spec;
   for (int i = 0; outputs && i < given[1].count; i++) outputs[i] = NULL;
   tn_status *err = make_spec(session, given, TN_INVALID_ARGUMENT, &arena, &spec);
-  if (!err) err = tn_run_for_caller(session, handle, &spec, run_options, inputs, outputs);
+  if (!err) err = tn_run_for_caller(session, handle, &spec, buffers, inputs, outputs);
   tn_arena_free(&arena);
   return err;
 }
@@ -115,10 +114,10 @@ void TF_Run(TF_DeprecatedSession *session, const TF_Buffer *run_options, const c
             TF_Tensor **inputs, int ninputs, const char **output_names, TF_Tensor **outputs,
             int noutputs, const char **target_oper_names, int ntargets, TF_Buffer *run_metadata,
             TF_Status *status) {
-  (void)run_metadata; /* Tenon collects none. */
+  tn_run_buffers buffers = {run_options, run_metadata};
   const names given[] = {
       {input_names, ninputs}, {output_names, noutputs}, {target_oper_names, ntargets}};
-  tn_report(status, run_by_names(session_of(session), NULL, given, run_options, inputs, outputs));
+  tn_report(status, run_by_names(session_of(session), NULL, given, buffers, inputs, outputs));
 }
 
 void TF_PRunSetup(TF_DeprecatedSession *session, const char **input_names, int ninputs,
@@ -140,6 +139,6 @@ void TF_PRun(TF_DeprecatedSession *session, const char *handle, const char **inp
              int noutputs, const char **target_oper_names, int ntargets, TF_Status *status) {
   const names given[] = {
       {input_names, ninputs}, {output_names, noutputs}, {target_oper_names, ntargets}};
-  tn_report(status,
-            run_by_names(session_of(session), handle ? handle : "", given, NULL, inputs, outputs));
+  tn_report(status, run_by_names(session_of(session), handle ? handle : "", given,
+                                 (tn_run_buffers){0}, inputs, outputs));
 }

@@ -5,6 +5,7 @@
 #include "capi/tensor.h"
 #include "runtime/partial.h"
 #include "runtime/saved_model.h"
+#include "runtime/step_stats.h"
 #include "wire/reader.h"
 #include "wire/text.h"
 
@@ -88,7 +89,7 @@ void TF_ExtendSession(TF_Session *session, TF_Status *status) {
   tn_report(status, tn_require(session, "the session"));
 }
 
-static tn_status *check_arrays(const tn_session *session, const tn_run_spec *spec) {
+tn_status *tn_check_run_arrays(const tn_session *session, const tn_run_spec *spec) {
   TN_TRY(tn_require(session, "the session"));
   TN_TRY(tn_require_array(spec->feeds, spec->feed_count, "inputs"));
   TN_TRY(tn_require_array(spec->fetches, spec->fetch_count, "outputs"));
@@ -111,28 +112,57 @@ static tn_status *give_results(tn_tensor **results, int count, TF_Tensor **outpu
   return err;
 }
 
-/* `values` has room for the feeds and then the results. */
-static tn_status *run_with(tn_session *session, const char *handle, const tn_run_spec *spec,
-                           tn_str run_options, TF_Tensor *const *inputs, tn_tensor **values) {
-  enum { RUN_TIMEOUT = 2 };
-  for (int i = 0; i < spec->feed_count; i++) {
-    tn_status *err = tn_take_tensor(inputs[i], &values[i]);
+tn_status *tn_take_feeds(TF_Tensor *const *inputs, int count, tn_tensor **feeds) {
+  for (int i = 0; i < count; i++) {
+    tn_status *err = tn_take_tensor(inputs[i], &feeds[i]);
     if (err) return tn_annotate(err, "feed %d", i);
   }
+  return NULL;
+}
+
+static tn_status *run_traced(tn_session *session, const tn_run_spec *spec, tn_run_options options,
+                             TF_Buffer *metadata, tn_tensor **values) {
+  tn_tensor **results = values + spec->feed_count;
+  tn_step_stats stats = tn_step_stats_begin();
+  options.stopwatch = &stats.stopwatch;
+  tn_status *outcome = tn_session_run(session, spec, options, values, results);
+  tn_bytes message = {0};
+  tn_status *err = tn_step_stats_end(&stats, TN_HOST_NAME "/device:CPU:0", &message);
+  if (!err && !outcome) err = tn_buffer_fill(metadata, &message);
+  tn_bytes_free(&message);
+  for (int i = 0; err && !outcome && i < spec->fetch_count; i++) tn_tensor_release(results[i]);
+  if (outcome) tn_status_free(err);
+  return outcome ? outcome : err;
+}
+
+/* `values` has room for the feeds and then the results. */
+static tn_status *run_with(tn_session *session, const char *handle, const tn_run_spec *spec,
+                           tn_run_buffers buffers, TF_Tensor *const *inputs, tn_tensor **values) {
+  enum { RUN_TRACE_LEVEL = 1, RUN_TIMEOUT = 2 };
+  TN_TRY(tn_take_feeds(inputs, spec->feed_count, values));
   tn_tensor **results = values + spec->feed_count;
   if (handle) return tn_partial_run_continue(session, handle, spec, values, results);
-  if (run_options.size == 0) return tn_session_run(session, spec, 0, values, results);
-  TN_TRY(tn_wire_validate("RunOptions", run_options));
-  int64_t timeout_ms = (int64_t)tn_wire_varint(run_options, RUN_TIMEOUT);
-  return tn_session_run(session, spec, timeout_ms, values, results);
+  tn_run_options options = {0};
+  tn_str given = tn_buffer_str(buffers.options);
+  if (given.size > 0) {
+    TN_TRY(tn_wire_validate("RunOptions", given));
+    options.timeout_ms = (int64_t)tn_wire_varint(given, RUN_TIMEOUT);
+    if (buffers.metadata && tn_wire_varint(given, RUN_TRACE_LEVEL)) {
+      return run_traced(session, spec, options, buffers.metadata, values);
+    }
+  }
+  return tn_session_run(session, spec, options, values, results);
 }
 
 tn_status *tn_run_for_caller(tn_session *session, const char *handle, const tn_run_spec *spec,
-                             const TF_Buffer *run_options, TF_Tensor *const *inputs,
+                             tn_run_buffers buffers, TF_Tensor *const *inputs,
                              TF_Tensor **outputs) {
   enum { USUAL_MOST = 32 };
   for (int i = 0; outputs && i < spec->fetch_count; i++) outputs[i] = NULL;
-  TN_TRY(check_arrays(session, spec));
+  TN_TRY(tn_check_run_arrays(session, spec));
+  if (buffers.metadata && buffers.metadata->data) {
+    return tn_invalid("the buffer for the run's metadata must be empty");
+  }
   TN_TRY(tn_require_array(inputs, spec->feed_count, "input values"));
   TN_TRY(tn_require_array(outputs, spec->fetch_count, "output values"));
 
@@ -140,13 +170,13 @@ tn_status *tn_run_for_caller(tn_session *session, const char *handle, const tn_r
   size_t count = (size_t)spec->feed_count + (size_t)spec->fetch_count;
   tn_tensor **values = count <= USUAL_MOST ? usual : tn_zalloc_array(count, sizeof(tn_tensor *));
   if (!values) return tn_out_of_memory();
-  tn_status *err = run_with(session, handle, spec, tn_buffer_str(run_options), inputs, values);
+  tn_status *err = run_with(session, handle, spec, buffers, inputs, values);
   if (!err) err = give_results(values + spec->feed_count, spec->fetch_count, outputs);
   if (values != usual) tn_free(values);
   return err;
 }
 
-static tn_run_spec spec_of(const TF_Output *inputs, int ninputs, const TF_Output *outputs,
+tn_run_spec tn_run_spec_of(const TF_Output *inputs, int ninputs, const TF_Output *outputs,
                            int noutputs, const TF_Operation *const *targets, int ntargets) {
   return (tn_run_spec){(const tn_edge *)inputs,   ninputs, (const tn_edge *)outputs, noutputs,
                        (tn_node *const *)targets, ntargets};
@@ -156,14 +186,10 @@ void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_O
                    TF_Tensor *const *input_values, int ninputs, const TF_Output *outputs,
                    TF_Tensor **output_values, int noutputs, const TF_Operation *const *target_opers,
                    int ntargets, TF_Buffer *run_metadata, TF_Status *status) {
-  tn_run_spec spec = spec_of(inputs, ninputs, outputs, noutputs, target_opers, ntargets);
-  if (run_metadata && run_metadata->data) {
-    for (int i = 0; output_values && i < noutputs; i++) output_values[i] = NULL;
-    tn_report(status, tn_invalid("the buffer for the run's metadata must be empty"));
-    return;
-  }
-  tn_report(status, tn_run_for_caller(tn_session_from(session), NULL, &spec, run_options,
-                                      input_values, output_values));
+  tn_run_spec spec = tn_run_spec_of(inputs, ninputs, outputs, noutputs, target_opers, ntargets);
+  tn_run_buffers buffers = {run_options, run_metadata};
+  tn_report(status, tn_run_for_caller(tn_session_from(session), NULL, &spec, buffers, input_values,
+                                      output_values));
 }
 
 void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int ninputs,
@@ -173,8 +199,8 @@ void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int ninpu
   if (!tn_report(status, tn_require(handle, "the place for the handle"))) return;
   *handle = NULL;
   tn_session *s = tn_session_from(session);
-  tn_run_spec spec = spec_of(inputs, ninputs, outputs, noutputs, target_opers, ntargets);
-  tn_status *err = check_arrays(s, &spec);
+  tn_run_spec spec = tn_run_spec_of(inputs, ninputs, outputs, noutputs, target_opers, ntargets);
+  tn_status *err = tn_check_run_arrays(s, &spec);
   tn_report(status, err ? err : tn_partial_run_begin(s, &spec, (char **)handle));
 }
 
@@ -182,9 +208,9 @@ void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *in
                     TF_Tensor *const *input_values, int ninputs, const TF_Output *outputs,
                     TF_Tensor **output_values, int noutputs,
                     const TF_Operation *const *target_opers, int ntargets, TF_Status *status) {
-  tn_run_spec spec = spec_of(inputs, ninputs, outputs, noutputs, target_opers, ntargets);
-  tn_report(status, tn_run_for_caller(tn_session_from(session), handle ? handle : "", &spec, NULL,
-                                      input_values, output_values));
+  tn_run_spec spec = tn_run_spec_of(inputs, ninputs, outputs, noutputs, target_opers, ntargets);
+  tn_report(status, tn_run_for_caller(tn_session_from(session), handle ? handle : "", &spec,
+                                      (tn_run_buffers){0}, input_values, output_values));
 }
 
 void TF_DeletePRunHandle(const char *handle) {

@@ -1,4 +1,4 @@
-/* The tenon command: shows what a model takes and gives, checks it, and runs it on files. */
+/* The tenon command: shows what a model takes and gives, checks it, runs it and times it. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "audit.h"
+#include "bench.h"
 #include "common.h"
 #include "input.h"
 #include "model.h"
@@ -52,7 +53,7 @@ static const char *split_argument(const ports *inputs, char *argument, const cha
 }
 
 static binding read_inputs(const model *m, const signature *s, const options *o) {
-  binding feeds = new_binding(o->inputs.count);
+  binding feeds = new_binding(o->inputs.count + s->inputs.count);
   for (int i = 0; i < o->inputs.count; i++) {
     const char *path, *name = split_argument(&s->inputs, o->inputs.items[i], &path);
     const port *input = model_choose(m, &s->inputs, "input", name, &feeds.ports);
@@ -127,10 +128,39 @@ static void run(const model *m, const options *o) {
   labels_free(&names);
 }
 
-static int show_or_run(const options *o) {
+static void make_up_missing(const model *m, const signature *s, long batch, binding *feeds) {
+  for (const port *input = s->inputs.items; input < s->inputs.items + s->inputs.count; input++) {
+    int count = feeds->ports.count;
+    if (binds(feeds, count, input->tensor)) continue;
+    const port *chosen = model_choose(m, &s->inputs, "input", input->key, &feeds->ports);
+    feeds->tensors[count] = chosen->tensor;
+    feeds->values[count] = bench_input(chosen, batch);
+  }
+}
+
+/* Only without files are the inputs made up: with them, the rest may be meant to have defaults. */
+static void time_model(const model *m, const options *o) {
+  const signature *s = model_signature(m, o->signature);
+  binding feeds = read_inputs(m, s, o), fetches = choose_outputs(m, s, o->outputs);
+  if (o->inputs.count == 0) make_up_missing(m, s, o->batch, &feeds);
+  for (int i = 0; i < o->inits.count; i++) run_init(m, o->inits.items[i]);
+  TenonCall *call = TenonNewCall(m->session, feeds.tensors, feeds.ports.count, fetches.tensors,
+                                 fetches.ports.count, NULL, 0, m->status);
+  check(m->status, NULL);
+  TenonCallRun(call, feeds.values, fetches.values, m->status);
+  check_run(m, s, &feeds);
+  bench(call, feeds.values, fetches.values, o);
+  TenonDeleteCall(call);
+  binding_free(&feeds);
+  binding_free(&fetches);
+}
+
+static int load_and_use(const options *o) {
   model m = model_load(o->model, o->tags);
-  if (o->is_run) {
+  if (o->command == RUN) {
     run(&m, o);
+  } else if (o->command == BENCH) {
+    time_model(&m, o);
   } else {
     for (int i = 0; i < m.signature_count; i++) print_signature(&m.signatures[i]);
   }
@@ -140,7 +170,7 @@ static int show_or_run(const options *o) {
 
 int main(int argc, char **argv) {
   options o = options_parse(argc, argv);
-  int status = o.is_check ? audit_model(&o) : show_or_run(&o);
+  int status = o.command == CHECK ? audit_model(&o) : load_and_use(&o);
   if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write the results: %s", strerror(errno));
   options_free(&o);
   return status;

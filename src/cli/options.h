@@ -2,8 +2,6 @@
 #ifndef TENON_CLI_OPTIONS_H
 #define TENON_CLI_OPTIONS_H
 
-#include <stdbool.h>
-
 typedef struct words {
   char **items;
   int count;
@@ -14,13 +12,17 @@ typedef struct pixel_range {
   float black, white;
 } pixel_range;
 
+typedef enum command { SHOW, CHECK, RUN, BENCH, COMMAND_COUNT } command;
+
 typedef struct options {
-  bool is_run, is_check; /* Otherwise the command is `show`. */
+  command command;
   const char *model;
-  const char *signature, *tags, *save, *labels; /* NULL if not given. */
-  words inputs;                                 /* Each NAME=FILE, or FILE. */
+  const char *signature, *tags, *save, *labels, *trace; /* NULL if not given. */
+  words inputs;                                         /* Each NAME=FILE, or FILE. */
   words outputs, inits;
-  long top; /* 0 prints every value. */
+  long top;  /* 0 prints every value. */
+  long runs; /* 0 fills the usual time. */
+  long batch;
   pixel_range range;
 } options;
 

@@ -33,6 +33,11 @@ static inline tn_attrs tn_call_attrs(const tn_call *c) {
 
 const void *tn_variant(const tn_call *c);
 
+/* For timings, from kernels that multiply: each of so many results sums `terms` products. */
+static inline void tn_count_operations(const tn_call *c, int64_t results, int64_t terms) {
+  c->run->operations += 2.0 * (double)results * (double)terms;
+}
+
 /* Checked reads of inputs. `what` names the input in the message. */
 tn_status *tn_input_ranked(const tn_call *c, int index, int rank, const char *what,
                            const tn_tensor **input);

@@ -22,6 +22,7 @@ struct tn_host {
   tn_resources resources;
   tn_roster *roster;
   int threads;
+  bool skips_passes; /* Its plans run the ops as they are written. */
   /* Set while a SavedModel is being restored: checkpoint readers may then give stored tensors. */
   bool defers_reads;
 

@@ -7,11 +7,27 @@
 
 #include "tensor/recycler.h"
 
+/* One run of a kernel. Those that it called, at greater depths, are told of before it. */
+typedef struct tn_timing {
+  const char *node_name;
+  const char *op_name;
+  int depth;
+  int64_t start; /* On tn_now_ns's clock. */
+  int64_t nanoseconds;
+  double operations; /* As tn_count_operations has them, and without those of the callees. */
+} tn_timing;
+
+typedef struct tn_stopwatch {
+  void (*note)(struct tn_stopwatch *stopwatch, const tn_timing *timing);
+} tn_stopwatch;
+
 /* Zeroed, it is ready, and recycles nothing. */
 typedef struct tn_run {
   tn_recycler *recycler;        /* Optional. */
   const atomic_bool *cancelled; /* Optional. */
   int64_t deadline;             /* On tn_now_ns's clock; 0 for none. */
+  tn_stopwatch *stopwatch;      /* Optional. */
+  double operations;
   int call_depth;
   int threads; /* What a pipeline allows the kernels of its functions; 0 leaves it to the host. */
 

@@ -150,6 +150,8 @@ tn_status *tn_engine_init(tn_engine *engine, tn_graph *graph, const tn_config *c
   engine->host.call_function = call_function;
   engine->host.count_results = count_results;
   tn_resources_init(&engine->host.resources);
+  const char *optimizes = getenv("TENON_OPTIMIZE");
+  engine->host.skips_passes = optimizes && tn_same(optimizes, "0");
   return tn_roster_new(&engine->host.roster);
 }
 
@@ -191,6 +193,7 @@ void tn_engine_end_run(tn_engine *engine, tn_run *run) {
   tn_recycler_settle(run->recycler);
   run->cancelled = NULL;
   run->deadline = 0;
+  run->stopwatch = NULL;
   if (!tn_spares_put(&engine->runs, run)) free_run(run);
 }
 

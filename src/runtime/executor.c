@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/float_mode.h"
 
 tn_status *tn_execution_new(const tn_plan *plan, int threads, tn_execution **out) {
@@ -188,6 +189,21 @@ static tn_status *run_step(tn_execution *a, tn_run *run, const tn_step *step) {
   return NULL;
 }
 
+/* Steps that are not kernels, or are dead, take no time worth telling of. */
+static tn_status *run_timed_step(tn_execution *a, tn_run *run, const tn_step *step) {
+  bool is_told = step->role == TN_ROLE_KERNEL;
+  for (int i = 0; i < step->wait_count; i++) is_told &= a->slots[step->waits[i]] != NULL;
+  double outer_operations = run->operations;
+  run->operations = 0;
+  int64_t start = tn_now_ns();
+  tn_status *err = run_step(a, run, step);
+  tn_timing timing = {step->kernel.name,   step->op_name,  run->call_depth, start,
+                      tn_now_ns() - start, run->operations};
+  if (is_told) run->stopwatch->note(run->stopwatch, &timing);
+  run->operations = outer_operations;
+  return err;
+}
+
 static tn_status *run_steps(tn_execution *a, tn_run *run, int begin, int end) {
   for (int position = begin; position < end; position++) {
     const tn_step *step = &a->plan->steps[position];
@@ -197,7 +213,7 @@ static tn_status *run_steps(tn_execution *a, tn_run *run, int begin, int end) {
       continue;
     }
     if (run->deadline) TN_TRY(tn_run_check(run));
-    TN_TRY(run_step(a, run, step));
+    TN_TRY(run->stopwatch ? run_timed_step(a, run, step) : run_step(a, run, step));
     for (int i = 0; i < step->release_count; i++) {
       put(&a->slots[step->releases[i]], NULL, run->recycler);
     }

@@ -119,7 +119,9 @@ tn_status *tn_prelude_install(tn_prelude *prelude, tn_execution *a, tn_tensor *c
   tn_object_release(a->statics);
 
   pthread_mutex_lock(&prelude->lock);
+  tn_stash *stash = tn_stash_enter(NULL); /* It would round up what lasts. */
   tn_status *err = refresh(prelude, a, feeds);
+  tn_stash_leave(stash);
   a->statics = tn_object_retain(prelude->latest);
   pthread_mutex_unlock(&prelude->lock);
   if (!err) memcpy(slots, ((statics *)a->statics)->values, bytes);

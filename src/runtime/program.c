@@ -64,10 +64,12 @@ static tn_status *find_executable(tn_program *program, bool is_plain, tn_tensor 
   if (*out) return NULL;
 
   tn_plan_request request = program->request;
-  request.is_plain |= is_plain;
+  request.is_plain |= is_plain || program->host->skips_passes;
   request.first_feeds = feeds;
   pthread_mutex_lock(program->lock);
+  tn_stash *stash = tn_stash_enter(NULL); /* It would round up what lasts. */
   tn_status *err = atomic_load(place) ? NULL : new_executable(program->host, &request, place);
+  tn_stash_leave(stash);
   pthread_mutex_unlock(program->lock);
   *out = atomic_load(place);
   return err;

@@ -160,15 +160,28 @@ static tn_status *find_program(tn_session *session, const tn_run_spec *spec, cac
   return err;
 }
 
-static tn_status *run_program(tn_session *session, tn_program *program, int64_t timeout_ms,
-                              tn_arguments feeds, tn_tensor **results) {
+tn_status *tn_session_program(tn_session *session, const tn_run_spec *spec, tn_program **program) {
+  cached_program *cached;
+  TN_TRY(find_program(session, spec, &cached));
+  *program = cached->program;
+  return NULL;
+}
+
+tn_status *tn_session_ready_run(tn_session *session, tn_run_options options, tn_run *run) {
   enum { NS_PER_MS = 1000 * 1000 };
+  int64_t timeout_ms = options.timeout_ms > 0 ? options.timeout_ms : session->timeout_ms;
+  run->cancelled = &session->is_closed;
+  run->deadline = timeout_ms > 0 ? tn_now_ns() + tn_min(timeout_ms, INT32_MAX) * NS_PER_MS : 0;
+  run->stopwatch = options.stopwatch;
+  return check_open(session);
+}
+
+static tn_status *run_program(tn_session *session, tn_program *program, tn_run_options options,
+                              tn_arguments feeds, tn_tensor **results) {
   tn_run *run;
   TN_TRY(tn_engine_begin_run(&session->engine, &run));
-  run->cancelled = &session->is_closed;
-  if (timeout_ms <= 0) timeout_ms = session->timeout_ms;
-  if (timeout_ms > 0) run->deadline = tn_now_ns() + tn_min(timeout_ms, INT32_MAX) * NS_PER_MS;
-  tn_status *err = tn_program_run(program, run, feeds, results);
+  tn_status *err = tn_session_ready_run(session, options, run);
+  if (!err) err = tn_program_run(program, run, feeds, results);
   tn_engine_end_run(&session->engine, run);
   if (err && err->code == TN_FAILED_PRECONDITION && session->missing_checkpoint) {
     return tn_annotate(err, "the SavedModel lacks %s, so nothing was restored",
@@ -177,12 +190,12 @@ static tn_status *run_program(tn_session *session, tn_program *program, int64_t 
   return err;
 }
 
-tn_status *tn_session_run(tn_session *session, const tn_run_spec *spec, int64_t timeout_ms,
+tn_status *tn_session_run(tn_session *session, const tn_run_spec *spec, tn_run_options options,
                           tn_tensor **feeds, tn_tensor **results) {
   cached_program *cached;
   TN_TRY(find_program(session, spec, &cached));
   tn_arguments arguments = {feeds, spec->feed_count, false};
-  return run_program(session, cached->program, timeout_ms, arguments, results);
+  return run_program(session, cached->program, options, arguments, results);
 }
 
 tn_status *tn_session_run_once(tn_session *session, const tn_run_spec *spec, tn_tensor **feeds) {
@@ -193,7 +206,7 @@ tn_status *tn_session_run_once(tn_session *session, const tn_run_spec *spec, tn_
   TN_TRY(tn_session_check(session, spec));
   TN_TRY(tn_program_new(&engine->host, &request, &engine->graph->lock, &program));
   tn_arguments arguments = {feeds, spec->feed_count, false};
-  tn_status *err = run_program(session, program, 0, arguments, NULL);
+  tn_status *err = run_program(session, program, (tn_run_options){0}, arguments, NULL);
   tn_program_free(program);
   return err;
 }

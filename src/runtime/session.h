@@ -40,10 +40,18 @@ tn_status *tn_run_spec_check_goal(const tn_run_spec *spec);
 
 tn_plan_request tn_session_request(const tn_session *session, const tn_run_spec *spec);
 
-/* Borrows the feeds. Gives the caller a reference to each result, or on failure none. A timeout of
- * zero is the session's. */
-tn_status *tn_session_run(tn_session *session, const tn_run_spec *spec, int64_t timeout_ms,
+typedef struct tn_run_options {
+  int64_t timeout_ms;      /* Zero is the session's. */
+  tn_stopwatch *stopwatch; /* Optional. */
+} tn_run_options;
+
+/* Borrows the feeds. Gives the caller a reference to each result, or on failure none. */
+tn_status *tn_session_run(tn_session *session, const tn_run_spec *spec, tn_run_options options,
                           tn_tensor **feeds, tn_tensor **results);
+
+/* The two halves of that, for a caller who keeps the program, which the session owns, and a run. */
+tn_status *tn_session_program(tn_session *session, const tn_run_spec *spec, tn_program **program);
+tn_status *tn_session_ready_run(tn_session *session, tn_run_options options, tn_run *run);
 
 /* Runs a spec that fetches nothing and will not come again: unoptimized, and keeping no plan. */
 tn_status *tn_session_run_once(tn_session *session, const tn_run_spec *spec, tn_tensor **feeds);

@@ -172,6 +172,20 @@ def write_damaged_models(folder: Path) -> None:
                 path.write_bytes(content)
 
 
+def write_networks(folder: Path) -> None:
+    """Small models with the layers that have fused kernels, and with a loop."""
+    layers = tf.keras.layers
+    picture = tf.keras.Input((16, 16, 3))
+    h = layers.ReLU()(layers.BatchNormalization()(layers.Conv2D(32, 3)(picture)))
+    h = layers.DepthwiseConv2D(3, padding="same", activation="swish")(layers.MaxPool2D()(h))
+    h = layers.Reshape((49, 32))(h)
+    h = layers.LayerNormalization()(h + layers.MultiHeadAttention(2, 8)(h, h))
+    h = layers.Dense(4, "softmax")(layers.GlobalAveragePooling1D()(h))
+    tf.keras.Model(picture, h).export(str(folder / "convolutional"), verbose=False)
+    steps = tf.keras.Input((30, 64))
+    tf.keras.Model(steps, layers.LSTM(128)(steps)).export(str(folder / "recurrent"), verbose=False)
+
+
 def write_keras_files(folder: Path) -> None:
     """Files with the names and leading bytes of Keras's two formats."""
     with zipfile.ZipFile(folder / "model.keras", "w") as archive:
@@ -194,6 +208,7 @@ def main() -> None:
     write_graph_model(folder / "classic_text", as_text=True)
     write_stateless_model(folder / "stateless")
     write_damaged_models(folder)
+    write_networks(folder)
     write_keras_files(folder)
     write_imagenet(folder / "imagenet")
     write_mnist(folder / "mnist")

@@ -2,6 +2,8 @@
 #include <pthread.h>
 #include <stdalign.h>
 
+#include <time.h>
+
 #include "support.h"
 
 static TF_Output x;
@@ -279,6 +281,26 @@ TEST(run_options_and_metadata) {
   assert_fails(TF_INVALID_ARGUMENT);
 }
 
+TEST(a_trace_level_gives_the_time_of_each_node) {
+  enum { STEP_STATS = 1, DEVICE = 1, NODE = 2, LABEL = 8, START_NANOS = 13, NANOS = 16 };
+  TF_Output input = placeholder("input", TF_FLOAT), output = OP("Sqrt", "root", input);
+  TF_Tensor *value = scalar(4), *result;
+  TF_Buffer *metadata = new_buffer();
+  open_session();
+  int64_t before = time(NULL);
+  TF_SessionRun(session, keep_buffer(TF_CreateRunOptions(1)), &input, &value, 1, &output, &result,
+                1, NULL, 0, metadata, status);
+  assert_tensor(keep_tensor(result), "float[] 2");
+  const TF_Buffer *cpu = named_field(field(metadata, STEP_STATS, 0), DEVICE,
+                                     "/job:localhost/replica:0/task:0/device:CPU:0");
+  assert_non_null(cpu);
+  const TF_Buffer *node = named_field(cpu, NODE, "root");
+  assert_non_null(node);
+  assert_true(buffer_contains(field(node, LABEL, 0), "root = Sqrt("));
+  assert_true(int_field(node, START_NANOS) / 1000000000 >= before);
+  assert_true(int_field(node, NANOS) > 0);
+}
+
 TEST(operation_pinned_to_a_gpu_runs_on_the_cpu) {
   skip_on_reference("fails unless soft placement is on");
   TF_OperationDescription *description = BEGIN("Neg", NULL, number(1));
@@ -437,6 +459,7 @@ int main(void) {
       CASE(config_is_parsed),
       CASE(unknown_target_fails),
       CASE(run_options_and_metadata),
+      CASE(a_trace_level_gives_the_time_of_each_node),
       CASE(operation_pinned_to_a_gpu_runs_on_the_cpu),
       CASE(device_list_has_the_cpu),
       CASE(config_sets_the_number_of_cpu_devices),

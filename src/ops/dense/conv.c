@@ -138,6 +138,7 @@ static tn_status *conv_run(tn_call *c) {
       return tn_invalid("the filter has no taps: its shape is %s",
                         tn_shape_text(&filter->shape).text);
     }
+    tn_count_convolution(c, &sizes);
     TN_TRY(
         tn_convolve(c, &sizes, input, (tn_filter){filter->data, false}, (tn_epilogue){0}, output));
   }
@@ -161,6 +162,7 @@ static tn_status *backprop_input_run(tn_call *c) {
     tn_clear_elements(input->dtype, input->data, input->count);
   } else if (input->count > 0) {
     TN_TRY(move_axis(c, sizes.rank, sizes.rank + 1, &filter));
+    tn_count_convolution(c, &sizes);
     TN_TRY(tn_convolve_transposed(c, &sizes, gradient, (tn_filter){filter->data, false},
                                   (tn_epilogue){0}, input));
   }
@@ -179,6 +181,7 @@ static tn_status *backprop_filter_run(tn_call *c) {
   TN_TRY(
       tn_convolution_measure_adjoint(tn_state(c), &input->shape, &shape, &gradient->shape, &sizes));
   TN_TRY(tn_temporary(c, input->dtype, &shape, &filter));
+  tn_count_convolution(c, &sizes);
   if (filter->count > 0) TN_TRY(tn_convolve_for_filter(c, &sizes, input, gradient, filter));
   return tn_output_narrowed(c, filter, tn_input(c, 0)->dtype);
 }

@@ -89,6 +89,12 @@ static int64_t tap_count(const tn_convolution *sizes) {
   return taps;
 }
 
+void tn_count_convolution(const tn_call *c, const tn_convolution *sizes) {
+  int64_t results = sizes->batch * sizes->outputs;
+  for (int i = 0; i < sizes->rank; i++) results *= sizes->sweeps[i].output;
+  tn_count_operations(c, results, tap_count(sizes) * (sizes->inputs / sizes->groups));
+}
+
 /* Steps to the next position in a box, or returns false after the last. */
 static bool next_position(int64_t *position, const int64_t *sizes, int rank) {
   for (int i = rank - 1; i >= 0; i--) {

@@ -35,6 +35,9 @@ tn_status *tn_convolution_input_shape(const tn_window *window, const tn_tensor *
 /* Reads the attrs for a kernel, which refuses steps along the batch and the channels. */
 tn_status *tn_convolution_read(tn_attrs attrs, int spatial_rank, tn_window *window);
 
+/* As tn_count_operations; each adjoint does as much. */
+void tn_count_convolution(const tn_call *c, const tn_convolution *sizes);
+
 /* A filter as a matrix, with a row for each tap and each channel that is summed over. */
 typedef struct tn_filter {
   const void *data;

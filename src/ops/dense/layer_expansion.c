@@ -76,6 +76,8 @@ static tn_status *expansion_run(tn_call *c) {
       c, 0, TN_FLOAT,
       TN_SHAPE(sizes.batch, stencil->rows.output, stencil->columns.output, stencil->channels), &y));
   stencil->output = y->data;
+  tn_count_convolution(c, &sizes);
+  tn_count_operations(c, y->count, stencil->rows.taps * stencil->columns.taps);
   const tn_isa isa = tn_cpu_isa();
   tn_gemm *product = &job.product;
   TN_TRY(tn_convolution_as_product(c, &sizes, x, &middle, product));

@@ -141,6 +141,7 @@ static tn_status *multiply(pass *p) {
   TN_TRY(tn_shape_extend(&shape, &layer->channels, 0, layer->channels.rank));
   TN_TRY(start_product(p, &shape));
   if (rows == 0) return NULL;
+  tn_count_operations(p->call, p->product->count, depth);
   const tn_isa isa = tn_cpu_isa();
   const tn_gemm gemm = {
       .input = p->x->data,
@@ -224,6 +225,7 @@ static tn_status *convolve(pass *p) {
   TN_TRY(tn_convolution_measure(&p->options->form.window, &p->x->shape, &p->layer->weights_shape,
                                 &sizes, &shape));
   TN_TRY(start_product(p, &shape));
+  tn_count_convolution(p->call, &sizes);
   bool is_done = p->product->count == 0;
   if (!is_done && p->gate) return convolve_gated(p, &sizes);
   if (!is_done && p->layer->is_3_by_3) TN_TRY(try_winograd(p, &sizes, &is_done));
@@ -240,6 +242,7 @@ static tn_status *convolve_transposed(pass *p) {
   TN_TRY(tn_convolution_measure_adjoint(window, &shape, weights, &p->x->shape, &sizes));
   TN_TRY(start_product(p, &shape));
   if (p->product->count == 0) return NULL;
+  tn_count_convolution(p->call, &sizes);
   const tn_filter filter = {p->layer->weights->data, true};
   return tn_convolve_transposed(p->call, &sizes, p->x, filter, p->epilogue, p->product);
 }

@@ -219,6 +219,7 @@ tn_status *tn_product_run(tn_call *c, const tn_product *product) {
   flip_column_product(p);
   int64_t count = 1;
   for (int i = 0; i < p->batch_rank; i++) count *= p->batch[i].size;
+  tn_count_operations(c, count * p->rows * p->columns, p->depth);
 
   /* Threads take whole products if there are enough to go round. */
   const bool divides = count >= 4 * (int64_t)c->threads || count % c->threads == 0;

@@ -170,6 +170,7 @@ static tn_status *depthwise_run(tn_call *c) {
   TN_TRY(tn_form_enter(c, form, image, &image));
   TN_TRY(tn_converted(c, filter, form.working, &filter));
   TN_TRY(tn_temporary(c, form.working, &g.result, &result));
+  tn_count_operations(c, result->count, g.rows.taps * g.columns.taps);
   if (form.working == TN_FLOAT && result->count > 0) {
     TN_TRY(convolve_floats(c, &g, image, filter, result));
   } else {
