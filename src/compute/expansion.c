@@ -149,8 +149,10 @@ static void expand_rows(const schedule *plan, band *b, int64_t panel, float *rin
     plan->gemm->multiply(&block);
   }
   if (activation.kind == block.clamp) return;
-  for (int64_t row = b->first_input; row < b->end_input; row++) {
-    float *pixels = ring + place_in_ring(plan, row);
+  int64_t place = place_in_ring(plan, b->first_input);
+  for (int64_t row = b->first_input; row < b->end_input; row++, place += plan->row_floats) {
+    if (place >= plan->ring_rows * plan->row_floats) place -= plan->ring_rows * plan->row_floats;
+    float *pixels = ring + place;
     plan->elementwise->activate(activation, pixels, pixels, row_pixels * plan->width);
   }
 }
@@ -163,6 +165,7 @@ static void convolve_rows(const schedule *plan, const band *b, int64_t panel, co
   part.rows = b->end_output - b->first_output;
   part.first_channel = panel * plan->width;
   part.output = stencil->output + first_row * stencil->columns.output * stencil->channels;
+  part.means = plan->job->row_means ? plan->job->row_means + first_row * stencil->channels : NULL;
   part.scratch = b->line;
   int64_t row = b->first_output * rows->stride - rows->before;
   int64_t slot = tn_max(row, 0) % plan->ring_rows;

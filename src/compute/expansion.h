@@ -12,6 +12,7 @@ typedef struct tn_expansion {
    * packed, it has no residual, and its output and their strides are not used. */
   tn_gemm product;
   tn_stencil stencil; /* Has a bias and no input. */
+  float *row_means;   /* Of the output: [images, rows, channels]. Optional. */
 } tn_expansion;
 
 /* Whether there is a routine for the stencil's window. */

@@ -33,6 +33,7 @@ typedef struct tn_panel_band {
   int64_t rows;
   int64_t first_channel;
   float *output;  /* At channel 0. */
+  float *means;   /* Of each row and channel. Optional, and at channel 0. */
   float *scratch; /* A panel for each pixel of a row. */
 } tn_panel_band;
 

@@ -356,17 +356,37 @@ static void widen_weights(panel_line *l, int64_t taps, int64_t channels,
   l->filter_stride = PANEL_WIDTH;
 }
 
-/* Moves a line from the scratch to the output, by way of an activation that is not a clamp. */
-static void finish_line(const tn_stencil *s, float *from, int64_t channels, float *to) {
+TN_INLINE void store_panel(float *to, vec left, vec right, int64_t channels) {
+  vec_store_some(to, left, tn_min(channels, VEC_LANES));
+  if (channels > VEC_LANES) vec_store_some(to + VEC_LANES, right, channels - VEC_LANES);
+}
+
+/* Moves a line from the scratch to the output, and takes its mean unless `mean` is NULL. */
+TN_INLINE void move_line(const tn_stencil *s, const float *from, int64_t channels, float *to,
+                         float *mean) {
   const int64_t width = s->columns.output;
   const int64_t stride = s->channels;
-  if (tn_clamp_of(s->activation) != s->activation.kind) {
-    TN_FOR_THIS_ISA(tn_elementwise).activate(s->activation, from, from, width * PANEL_WIDTH);
-  }
+  vec sums[2] = {vec_zero(), vec_zero()};
   for (int64_t pixel = 0; pixel < width; pixel++, from += PANEL_WIDTH, to += stride) {
-    vec_store_some(to, vec_load(from), tn_min(channels, VEC_LANES));
-    if (channels <= VEC_LANES) continue;
-    vec_store_some(to + VEC_LANES, vec_load(from + VEC_LANES), channels - VEC_LANES);
+    const vec left = vec_load(from);
+    const vec right = vec_load(from + VEC_LANES);
+    store_panel(to, left, right, channels);
+    sums[0] += left;
+    sums[1] += right;
+  }
+  if (mean) store_panel(mean, sums[0] / (float)width, sums[1] / (float)width, channels);
+}
+
+static void finish_line(const tn_stencil *s, float *from, int64_t channels, float *to,
+                        float *mean) {
+  if (tn_clamp_of(s->activation) != s->activation.kind) {
+    TN_FOR_THIS_ISA(tn_elementwise)
+        .activate(s->activation, from, from, s->columns.output * PANEL_WIDTH);
+  }
+  if (channels == PANEL_WIDTH) {
+    move_line(s, from, PANEL_WIDTH, to, mean);
+  } else {
+    move_line(s, from, channels, to, mean);
   }
 }
 
@@ -376,7 +396,7 @@ static void depthwise_band(const tn_stencil *s, const tn_panel_band *band) {
   const int64_t channels = tn_min(s->channels - band->first_channel, PANEL_WIDTH);
   const int64_t row_size = s->columns.output * s->channels;
   const tn_activation_kind clamp = tn_clamp_of(s->activation);
-  const bool is_direct = clamp == s->activation.kind && channels == PANEL_WIDTH;
+  const bool is_direct = clamp == s->activation.kind && channels == PANEL_WIDTH && !band->means;
   panel_line l = {
       .inputs = band->inputs,
       .filter = s->filter + band->first_channel,
@@ -394,7 +414,9 @@ static void depthwise_band(const tn_stencil *s, const tn_panel_band *band) {
     l.output = is_direct ? output : band->scratch;
     l.prefetch = (uintptr_t)(is_direct ? output + row_size : output);
     routines[s->columns.taps == 5][s->columns.stride - 1](&l);
-    if (!is_direct) finish_line(s, band->scratch, channels, output);
+    if (is_direct) continue;
+    float *mean = band->means ? band->means + row * s->channels + band->first_channel : NULL;
+    finish_line(s, band->scratch, channels, output, mean);
   }
 }
 

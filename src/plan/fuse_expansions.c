@@ -12,9 +12,41 @@ static bool is_part(const tn_ir_node *node, const void *context) {
   return node == depthwise || (node == depthwise->inputs[0].node && is_layer_of(node, "Conv2D"));
 }
 
+/* Whether a node is the global pool of an expansion, as at the start of a squeeze-and-excitation.
+ */
+static bool is_squeeze(tn_ir *ir, tn_ir_node *node) {
+  if (!tn_ir_is(node, "Mean") || !tn_ir_is_fusible(node)) return false;
+  const tn_ir_node *source = node->inputs[0].node;
+  if (!tn_ir_is(source, "_RunExpansion") || source->output_count > 1) return false;
+  const tn_tensor *axes = tn_ir_constant(ir, node->inputs[1]);
+  return axes && axes->count == 2 && tn_tensor_int(axes, 0) == 1 && tn_tensor_int(axes, 1) == 2;
+}
+
+static tn_status *add_second_output(tn_ir *ir, tn_ir_node *node) {
+  tn_ir_port *ports = tn_arena_array(&ir->arena, 2, sizeof *ports);
+  if (!ports) return tn_out_of_memory();
+  ports[0] = node->outputs[0];
+  ports[0].uses->link = &ports[0].uses;
+  ports[1].dtype = TN_FLOAT;
+  node->outputs = ports;
+  node->output_count = 2;
+  return NULL;
+}
+
+/* The mean of an image is that of the means of its rows, which come almost free. */
+static tn_status *pool_rows(tn_ir *ir, tn_ir_node *mean) {
+  const tn_ir_value rows = {mean->inputs[0].node, 1};
+  tn_ir_value fused;
+  TN_TRY(add_second_output(ir, rows.node));
+  TN_TRY(tn_ir_add(ir, mean, "Mean", TN_IR_VALUES(rows, mean->inputs[1]), mean->attrs, TN_FLOAT,
+                   &fused));
+  return tn_ir_replace(ir, tn_ir_result(mean), fused);
+}
+
 tn_status *tn_fuse_expansions(tn_ir *ir) {
   for (int i = 0, count = ir->node_count; i < count; i++) {
     tn_ir_node *node = ir->nodes[i];
+    if (is_squeeze(ir, node)) TN_TRY(pool_rows(ir, node));
     if (!is_layer_of(node, "DepthwiseConv2dNative")) continue;
     tn_group group;
     tn_group_gather(node, is_part, node, &group);

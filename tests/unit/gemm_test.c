@@ -397,6 +397,8 @@ static void check_expansion(tn_isa isa, int threads, tn_expansion job) {
   const int64_t count = 2 * stencil->rows.output * stencil->columns.output * stencil->channels;
   const int64_t middle = tn_gemm_rows(&job.product) * stencil->channels;
   float *got = stencil->output = take_spoiled(OUTPUT, count);
+  const int64_t width = stencil->columns.output;
+  if (threads == 2) job.row_means = take_spoiled(OUTPUT, count + count / width);
   assert_true(tn_expansion_serves(stencil));
   tn_expansion_run(isa, threads, &job,
                    take_spoiled(SCRATCH, tn_expansion_scratch_size(isa, threads, &job)));
@@ -405,6 +407,13 @@ static void check_expansion(tn_isa isa, int threads, tn_expansion job) {
   tn_gemm_run(isa, 1, &job.product);
   TN_FOR_ISA(tn_stencils, isa)->depthwise(stencil, 0, 2 * stencil->rows.output);
   for (int64_t i = 0; i < count; i++) check_close(got[i], stencil->output[i], 25);
+  for (int64_t i = 0; job.row_means && i < count / width; i++) {
+    const int64_t channels = stencil->channels;
+    double sum = 0;
+    for (int64_t x = 0; x < width; x++)
+      sum += got[(i / channels * width + x) * channels + i % channels];
+    check_close(job.row_means[i], sum / (double)width, 25);
+  }
 }
 
 static void an_expansion_equals_its_two_parts(void **state) {

@@ -25,7 +25,8 @@
  * _Activate(x) applies an activation alone.
  *
  * _RunExpansion(x, prepared, prepared) has a recipe (see kernel/recipe.h) of two _RunLayers: a
- * Conv2D, and the depthwise convolution that follows it. */
+ * Conv2D, and the depthwise convolution that follows it. It may have a second output, which is the
+ * mean of the first along axis 2, with that axis kept. */
 #ifndef TENON_OPS_DENSE_LAYER_H
 #define TENON_OPS_DENSE_LAYER_H
 

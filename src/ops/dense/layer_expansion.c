@@ -51,13 +51,38 @@ static tn_status *measure(const tn_tensor *x, half first, half second, tn_convol
   return tn_window_sweep(window, 1, middle->dims[2], taps[1], &stencil->columns);
 }
 
+static tn_status *run_apart(tn_call *c) {
+  TN_TRY(tn_recipe_run(c, tn_state(c)));
+  if (c->output_count == 1) return NULL;
+  tn_tensor *axis;
+  const tn_tensor *means;
+  TN_TRY(tn_temporary(c, TN_INT32, &tn_scalar_shape, &axis));
+  tn_tensor_set_int(axis, 0, 2);
+  TN_TRY(tn_apply(c, "Mean", TN_TENSORS(c->outputs[0], axis),
+                  TN_ATTRS(tn_bool_attr("keep_dims", true)), &means));
+  return tn_output_share(c, 1, means);
+}
+
+static tn_status *make_outputs(tn_call *c, int64_t batch, tn_expansion *job) {
+  tn_stencil *s = &job->stencil;
+  tn_tensor *y;
+  TN_TRY(tn_output(c, 0, TN_FLOAT, TN_SHAPE(batch, s->rows.output, s->columns.output, s->channels),
+                   &y));
+  s->output = y->data;
+  job->row_means = NULL;
+  if (c->output_count == 1) return NULL;
+  TN_TRY(tn_output(c, 1, TN_FLOAT, TN_SHAPE(batch, s->rows.output, 1, s->channels), &y));
+  job->row_means = y->data;
+  return NULL;
+}
+
 static tn_status *expansion_run(tn_call *c) {
   const tn_tensor *x = tn_input(c, 0);
   half first;
   half second;
   TN_TRY(read_half(c, 0, &first));
   TN_TRY(read_half(c, 1, &second));
-  if (!suits_weights(first, second)) return tn_recipe_run(c, tn_state(c));
+  if (!suits_weights(first, second)) return run_apart(c);
   tn_convolution sizes;
   tn_shape middle;
   tn_expansion job;
@@ -66,18 +91,14 @@ static tn_status *expansion_run(tn_call *c) {
   const bool is_empty = x->count == 0 || stencil->rows.input == 0 || stencil->columns.input == 0 ||
                         stencil->rows.output == 0;
   if (is_empty || sizes.groups > 1 || !tn_expansion_serves(stencil)) {
-    return tn_recipe_run(c, tn_state(c));
+    return run_apart(c);
   }
 
   int64_t count;
-  tn_tensor *y;
   TN_TRY(tn_shape_count(&middle, &count));
-  TN_TRY(tn_output(
-      c, 0, TN_FLOAT,
-      TN_SHAPE(sizes.batch, stencil->rows.output, stencil->columns.output, stencil->channels), &y));
-  stencil->output = y->data;
+  TN_TRY(make_outputs(c, sizes.batch, &job));
   tn_count_convolution(c, &sizes);
-  tn_count_operations(c, y->count, stencil->rows.taps * stencil->columns.taps);
+  tn_count_operations(c, c->outputs[0]->count, stencil->rows.taps * stencil->columns.taps);
   const tn_isa isa = tn_cpu_isa();
   tn_gemm *product = &job.product;
   TN_TRY(tn_convolution_as_product(c, &sizes, x, &middle, product));

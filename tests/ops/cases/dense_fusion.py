@@ -371,3 +371,13 @@ def other_gates(g, *shape):
     g.run(y)
     g.run(y, feeds={x: np.where(rand(shape) > 1, np.float32(np.inf), np.float32(1))})
     g.run(y, feeds={x: rand((3, 1, 1, 4))}, fails=True)
+
+
+@program(list(product([3, 2], ["relu6", "swish"], [False, True])))
+def mean_of_an_expansion(g, taps, activation, keep_dims):
+    x = g.input(unknown(rand((2, 30, 21, 5))))
+    y = expansion(g, x, taps=taps, activation=activation)
+    mean = g.Mean(y, const([1, 2]), keep_dims=keep_dims)
+    g.run(mean)
+    g.run(y, mean, g.Mean(y, const([1, 2])), g.Mean(y, const([1, 3])))
+    g.run(y, mean, feeds={x: rand((1, 3, 2, 5))})
