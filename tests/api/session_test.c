@@ -400,6 +400,24 @@ TEST(fetched_handle_can_be_fed_back) {
   assert_tensor(RUN(read_variable(x), {x, handle}), "float[] 5");
 }
 
+TEST(first_dense_table_version_works) {
+  skip_on_reference("asks this op for an input that it does not have");
+  TF_Output empty_key = constant(NULL, int_scalar(-1));
+  TF_OperationDescription *description = BEGIN("MutableDenseHashTable", NULL, empty_key);
+  TF_SetAttrType(description, "value_dtype", TF_FLOAT);
+  TF_SetAttrInt(description, "initial_num_buckets", 4);
+  TF_Output table = finish(description), keys = constant(NULL, INTS(0, 4, 8, 3));
+  assert_shape(table, "[2]");
+  run_target(OP("LookupTableInsert", NULL, table, keys, constant(NULL, FLOATS(1, 2, 3, 4))).oper);
+  assert_ok();
+  assert_tensor(run(OP("LookupTableSize", NULL, table)), "int64[] 4");
+  x = placeholder("x", TF_INT32);
+  y = OP("LookupTableFind", NULL, table, x, number(9));
+  assert_tensor(RUN(y, {x, INTS(8, 5, 0)}), "float[3] 3 9 1");
+  assert_null(RUN(y, {x, INTS(-1)}));
+  assert_fails_naming(TF_INVALID_ARGUMENT, "empty_key");
+}
+
 TEST(fed_value_stands_in_for_a_ref_variable) {
   TF_Output variable = ref_variable("v");
   y = OP("Neg", NULL, variable);
@@ -466,6 +484,7 @@ int main(void) {
       CASE(named_tensors_go_through_conventionally_named_operations),
       CASE(threads_share_a_session_while_the_graph_grows),
       CASE(fetched_handle_can_be_fed_back),
+      CASE(first_dense_table_version_works),
       CASE(fed_value_stands_in_for_a_ref_variable),
       CASE(fed_placeholder_satisfies_control_edges_and_targets),
       CASE(variable_does_not_alias_a_feed_that_the_caller_reuses),

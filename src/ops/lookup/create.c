@@ -13,7 +13,7 @@ typedef struct maker {
   tn_table *table; /* NULL if it is anonymous. */
 } maker;
 
-static tn_status *ref_shape(tn_infer *c) {
+tn_status *tn_table_infer_ref(tn_infer *c) {
   return tn_infer_set(c, 0, TN_SHAPE(2));
 }
 
@@ -99,15 +99,15 @@ static tn_status *table_run(tn_call *c) {
   }
 
 const tn_op tn_table_create_ops[] = {
-    TABLE_OP("HashTable", ref_shape, .is_ref = true),
+    TABLE_OP("HashTable", tn_table_infer_ref, .is_ref = true),
     TABLE_OP("HashTableV2", tn_infer_scalars, .is_ref = false),
     TABLE_OP("AnonymousHashTable", tn_infer_scalars, .is_anonymous = true),
-    TABLE_OP("MutableHashTable", ref_shape, .is_mutable = true, .is_ref = true),
+    TABLE_OP("MutableHashTable", tn_table_infer_ref, .is_mutable = true, .is_ref = true),
     TABLE_OP("MutableHashTableV2", tn_table_infer_mutable, .is_mutable = true),
     TABLE_OP("AnonymousMutableHashTable", tn_table_infer_mutable, .is_mutable = true,
              .is_anonymous = true),
-    TABLE_OP("MutableHashTableOfTensors", ref_shape, .is_mutable = true, .has_vectors = true,
-             .is_ref = true),
+    TABLE_OP("MutableHashTableOfTensors", tn_table_infer_ref, .is_mutable = true,
+             .has_vectors = true, .is_ref = true),
     TABLE_OP("MutableHashTableOfTensorsV2", tn_table_infer_mutable, .is_mutable = true,
              .has_vectors = true),
     TABLE_OP("AnonymousMutableHashTableOfTensors", tn_table_infer_mutable, .is_mutable = true,

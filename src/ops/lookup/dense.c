@@ -196,6 +196,9 @@ static tn_status *insert(tn_call *c, dense_table *t) {
 static tn_status *remove_keys(tn_call *c, dense_table *t) {
   int64_t count, vacant;
   tn_shape shape;
+  if (same_key(t, t->empty_key->data, t->deleted_key->data)) {
+    return tn_invalid("a table needs a deleted_key to remove entries; use MutableDenseHashTableV2");
+  }
   TN_TRY(read_keys(c, t, &count, &shape));
   for (int64_t row = 0; row < count; row++) {
     int64_t at = probe(t, &t->buckets, tn_input(c, 1), row, &vacant);
@@ -259,11 +262,12 @@ tn_status *tn_dense_table_access(tn_call *c, tn_table_access access) {
   return err;
 }
 
-/* The ops that make a table. The inputs are its empty key and its deleted key. */
+/* The ops that make a table. The inputs are its empty key and its deleted key. The first version
+ * lacks the latter, and takes the empty key for it. */
 
 static tn_status *init_table(tn_object *object, const void *call) {
   const tn_call *c = call;
-  const tn_tensor *empty = tn_input(c, 0), *deleted = tn_input(c, 1);
+  const tn_tensor *empty = tn_input(c, 0), *deleted = tn_input(c, c->input_count - 1);
   tn_attrs attrs = tn_call_attrs(c);
   dense_table *t = (dense_table *)object;
   pthread_mutex_init(&t->lock, NULL);
@@ -284,7 +288,7 @@ static tn_status *init_table(tn_object *object, const void *call) {
   }
   TN_TRY(tn_tensor_copy(NULL, empty, &t->empty_key));
   TN_TRY(tn_tensor_copy(NULL, deleted, &t->deleted_key));
-  if (same_key(t, empty->data, deleted->data))
+  if (c->input_count > 1 && same_key(t, empty->data, deleted->data))
     return tn_invalid("empty_key and deleted_key must differ");
   return resize(t, tn_attr_int(attrs, "initial_num_buckets"));
 }
@@ -300,7 +304,7 @@ static tn_status *named_run(tn_call *c) {
   TN_TRY(tn_resource_obtain(&c->kernel->host->resources, key, init_table, c, &t));
   tn_status *err =
       check_dtypes(t, tn_input(c, 0)->dtype, tn_attr_type(tn_call_attrs(c), "value_dtype"));
-  if (!err) err = tn_output_object(c, 0, TN_RESOURCE, t);
+  if (!err) err = tn_output_object(c, 0, c->input_count > 1 ? TN_RESOURCE : TN_REF, t);
   tn_object_release(t);
   return err;
 }
@@ -315,6 +319,10 @@ static tn_status *anonymous_run(tn_call *c) {
 }
 
 const tn_op tn_dense_table_ops[] = {
+    {.name = "MutableDenseHashTable",
+     .flags = TN_NO_GRADIENT,
+     .shape = tn_table_infer_ref,
+     .run = named_run},
     {.name = "MutableDenseHashTableV2",
      .flags = TN_NO_GRADIENT,
      .shape = table_shape,

@@ -44,6 +44,9 @@ tn_status *tn_table_export(tn_table *table, tn_call *c);
 /* Checks input 0 of an op that takes a table, by ref or by handle. */
 tn_status *tn_table_infer_handle(tn_infer *c);
 
+/* The shape function of an op whose output is a ref to a table. */
+tn_status *tn_table_infer_ref(tn_infer *c);
+
 /* The shape function of an op that makes a mutable table, and the name of the table. */
 tn_status *tn_table_infer_mutable(tn_infer *c);
 tn_resource_key tn_table_key(const tn_kernel *kernel, const tn_class *type);

@@ -16,6 +16,17 @@ static tn_status *keep_run(tn_call *c) {
   return tn_output_bytes(c, 0, &handle);
 }
 
+/* The resource stands for the tensor, which other ops still reach by the handle's text. */
+static tn_status *keep_as_resource_run(tn_call *c) {
+  static const tn_class handle_class = {.name = "session tensor", .size = sizeof(tn_object)};
+  int64_t number;
+  tn_object *handle = tn_object_new(&handle_class);
+  if (!handle) return tn_out_of_memory();
+  tn_status *err = tn_output_object(c, 0, TN_RESOURCE, handle);
+  tn_object_release(handle);
+  return err ? err : tn_shelf_put(c, tn_input(c, 0), &number);
+}
+
 static tn_status *handle_shape(tn_infer *c) {
   return tn_infer_check_rank(c, 0, 0, 0);
 }
@@ -56,6 +67,7 @@ static tn_status *delete_run(tn_call *c) {
 
 const tn_op tn_session_tensor_ops[] = {
     SESSION_OP("GetSessionHandle", tn_infer_scalars, keep_run),
+    SESSION_OP("GetSessionHandleV2", tn_infer_scalars, keep_as_resource_run),
     SESSION_OP("GetSessionTensor", handle_shape, get_run),
     SESSION_OP("DeleteSessionTensor", handle_shape, delete_run),
     {0},

@@ -111,9 +111,9 @@ def critical_sections_take_turns(g):
     g.run(g.ConsumeMutexLock(locks[0], after=[nested]), nonsense=True)
 
 
-@program
-def sessions_keep_tensors(g):
-    g.run(g.GetSessionHandle(rand((2, 3))))
+@program(["GetSessionHandle", "GetSessionHandleV2"])
+def sessions_keep_tensors(g, op):
+    g.run(g.node(op, rand((2, 3)))[0])
     handle = "node2;0;/job:localhost/replica:0/task:0/device:CPU:0"
     kept = g.GetSessionTensor(handle, dtype=f32)
     g.run(kept)

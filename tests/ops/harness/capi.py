@@ -175,7 +175,9 @@ class Library:
 
     def to_array(self, tensor):
         shape = [self.TF_Dim(tensor, axis) for axis in range(self.TF_NumDims(tensor))]
-        dtype = data.DTYPE_OF[self.TF_TensorType(tensor)]
+        dtype = data.DTYPE_OF.get(self.TF_TensorType(tensor))
+        if dtype is None:  # The bytes of a resource or variant are each library's own.
+            return np.zeros(shape, data.u8)
         start, size = self.TF_TensorData(tensor), self.TF_TensorByteSize(tensor)
         if dtype != data.string:
             return np.frombuffer(c.string_at(start, size) if size else b"", dtype).reshape(shape)
