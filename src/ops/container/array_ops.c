@@ -12,6 +12,10 @@ static const char V2 = 2; /* The variant of the ops whose result is a V2 handle.
 static tn_status *input_array(const tn_call *c, tn_array **array) {
   const tn_tensor *handle = tn_input(c, 0);
   if (handle->dtype != TN_STRING) return tn_input_object(c, 0, &tn_array_class, array);
+  if (handle->count != 2) {
+    return tn_invalid("the handle must be two strings, but has shape %s",
+                      tn_shape_text(&handle->shape).text);
+  }
   tn_object *keeper = tn_tensor_keeper(handle);
   *array = (tn_array *)keeper;
   if (keeper && keeper->type == &tn_array_class) return NULL;

@@ -120,6 +120,9 @@ static tn_status *tfrecord_init(tn_call *c, tn_dataset *dataset) {
   tn_element offsets = tn_dataset_argument(dataset, "byte_offsets");
   if (offsets.count == 0 || offsets.items[0]->count == 0) return NULL;
   f->start_offsets = offsets.items[0];
+  if (f->start_offsets->shape.rank > 1) {
+    return tn_invalid("byte_offsets must be a scalar or a vector");
+  }
   f->skip_header = skip_to_start_offset;
   if (f->start_offsets->count >= f->names->count) return NULL;
   return tn_invalid("byte_offsets must be empty, or have an offset for each file");

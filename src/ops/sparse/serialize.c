@@ -219,7 +219,11 @@ static tn_status *add_shape(tn_infer *c) {
 }
 
 static tn_status *add_run(tn_call *c) {
+  tn_sparse sparse;
+  tn_shape shape;
   tn_tensor *serialized;
+  TN_TRY(tn_input_sparse(c, 0, &sparse));
+  TN_TRY(tn_sparse_shape(&sparse, &shape));
   TN_TRY(serialize_whole(c, TN_VARIANT, &serialized));
   return output_handles(c, serialized);
 }

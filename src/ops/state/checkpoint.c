@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "formats/checkpoint_writer.h"
 #include "kernel/op.h"
+#include "ops/string/convert.h"
 
 enum { PATH_INPUT, NAMES_INPUT, SLICES_INPUT };
 
@@ -14,17 +15,11 @@ static const char INDEX_SUFFIX[] = ".index";
 
 /* A temporary C string, with room to append INDEX_SUFFIX. */
 static tn_status *local_path(tn_call *c, tn_str text, char **path) {
-  if (memchr(text.data, '\0', text.size)) return tn_invalid("a path cannot hold a NUL");
-  TN_TRY(tn_scratch(c, (int64_t)(text.size + sizeof INDEX_SUFFIX), 1, path));
-  memcpy(*path, text.data, text.size);
-  (*path)[text.size] = '\0';
-
-  const char *scheme_end = strstr(*path, "://");
-  if (!scheme_end || strchr(*path, '/') < scheme_end) return NULL;
-  if (!tn_str_starts_with(text, "file://")) {
-    return tn_error(TN_UNIMPLEMENTED, "%s is not a local file; copy it to this machine", *path);
-  }
-  *path += strlen("file://");
+  char *exact;
+  TN_TRY(tn_path_from(c, text, &exact));
+  size_t size = strlen(exact);
+  TN_TRY(tn_scratch(c, (int64_t)(size + sizeof INDEX_SUFFIX), 1, path));
+  memcpy(*path, exact, size + 1);
   return NULL;
 }
 

@@ -67,10 +67,16 @@ tn_status *tn_parse_element(tn_str text, tn_tensor *into, int64_t index) {
 
 tn_status *tn_path_from(tn_call *c, tn_str name, char **path) {
   if (memchr(name.data, '\0', name.size)) return tn_invalid("the file name holds a NUL byte");
-  size_t scheme = tn_str_starts_with(name, "file://") ? strlen("file://") : 0;
   TN_TRY(tn_scratch(c, (int64_t)name.size + 1, 1, path));
-  memcpy(*path, name.data + scheme, name.size - scheme);
-  (*path)[name.size - scheme] = '\0';
+  memcpy(*path, name.data, name.size);
+  (*path)[name.size] = '\0';
+
+  const char *scheme_end = strstr(*path, "://");
+  if (!scheme_end || strchr(*path, '/') < scheme_end) return NULL;
+  if (!tn_str_starts_with(name, "file://")) {
+    return tn_error(TN_UNIMPLEMENTED, "%s is not a local file; copy it to this machine", *path);
+  }
+  *path += strlen("file://");
   return NULL;
 }
 
