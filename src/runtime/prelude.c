@@ -42,67 +42,68 @@ static bool is_current(const tn_object *object, const tn_plan *plan, tn_tensor *
 }
 
 /* The version is taken first, so that a write in between makes the next run start over. */
-static tn_status *read_watched(tn_execution *a, const tn_watch *watch, tn_tensor *const *feeds,
-                               uint64_t *version) {
+static tn_status *read_watched(tn_execution *execution, const tn_watch *watch,
+                               tn_tensor *const *feeds, uint64_t *version) {
   tn_variable *variable = watched(watch, feeds);
   if (!variable) return tn_invalid("a handle is not a variable's");
   *version = tn_variable_version(variable);
-  TN_TRY(tn_variable_read(variable, &a->slots[watch->slot]));
-  if (a->slots[watch->slot]->dtype == watch->dtype) return NULL;
+  TN_TRY(tn_variable_read(variable, &execution->slots[watch->slot]));
+  if (execution->slots[watch->slot]->dtype == watch->dtype) return NULL;
   return tn_invalid("variable '%s' has another dtype", tn_variable_name(variable));
 }
 
 /* Lets go of the originals of the weights that have been packed, among the latest reads. */
-static void trim_recent(const tn_execution *a, tn_run *run, int read_count, int recent,
+static void trim_recent(const tn_execution *execution, tn_run *run, int read_count, int recent,
                         tn_tensor *const *feeds) {
   for (int i = read_count > recent ? read_count - recent : 0; i < read_count; i++) {
-    const tn_watch *watch = &a->plan->watches[i];
-    if (a->slots[watch->slot]) continue;
+    const tn_watch *watch = &execution->plan->watches[i];
+    if (execution->slots[watch->slot]) continue;
     tn_recycler_donate(run->recycler, tn_variable_trim(watched(watch, feeds)));
   }
 }
 
-static tn_status *run_prelude(tn_execution *a, tn_run *run, tn_tensor *const *feeds, statics *s) {
+static tn_status *run_prelude(tn_execution *execution, tn_run *run, tn_tensor *const *feeds,
+                              statics *s) {
   enum { RECENT_READS = 16 }; /* A weight is packed soon after it is read. */
-  const tn_plan *plan = a->plan;
+  const tn_plan *plan = execution->plan;
   int read_count = 0;
   for (int i = 0; i < plan->prelude_count; i++) {
     if (plan->steps[i].role == TN_ROLE_READ) {
-      TN_TRY(read_watched(a, &plan->watches[read_count], feeds, &s->versions[read_count]));
+      TN_TRY(read_watched(execution, &plan->watches[read_count], feeds, &s->versions[read_count]));
       read_count++;
     } else {
-      TN_TRY(tn_execute(a, run, i, i + 1));
-      trim_recent(a, run, read_count, RECENT_READS, feeds);
+      TN_TRY(tn_execute(execution, run, i, i + 1));
+      trim_recent(execution, run, read_count, RECENT_READS, feeds);
     }
   }
-  trim_recent(a, run, read_count, read_count, feeds);
+  trim_recent(execution, run, read_count, read_count, feeds);
   return NULL;
 }
 
 /* Works in the execution's static slots, and leaves them empty. */
-static tn_status *compute(tn_execution *a, tn_tensor *const *feeds, statics *s) {
-  const tn_plan *plan = a->plan;
+static tn_status *compute(tn_execution *execution, tn_tensor *const *feeds, statics *s) {
+  const tn_plan *plan = execution->plan;
   s->versions = tn_zalloc_array((size_t)plan->watch_count, sizeof *s->versions);
   s->values = tn_zalloc_array((size_t)plan->static_count, sizeof(tn_tensor *));
   if (!s->versions || !s->values) return tn_out_of_memory();
 
   tn_recycler recycler = {.is_exact = true};
   tn_run run = {.recycler = &recycler};
-  tn_status *err = run_prelude(a, &run, feeds, s);
+  tn_status *err = run_prelude(execution, &run, feeds, s);
   tn_run_destroy(&run);
   for (; s->count < plan->static_count; s->count++) {
-    s->values[s->count] = a->slots[plan->feed_count + s->count];
-    a->slots[plan->feed_count + s->count] = NULL;
+    s->values[s->count] = execution->slots[plan->feed_count + s->count];
+    execution->slots[plan->feed_count + s->count] = NULL;
   }
   return err;
 }
 
-static tn_status *refresh(tn_prelude *prelude, tn_execution *a, tn_tensor *const *feeds) {
-  if (is_current(prelude->latest, a->plan, feeds)) return NULL;
+static tn_status *refresh(tn_prelude *prelude, tn_execution *execution, tn_tensor *const *feeds) {
+  if (is_current(prelude->latest, execution->plan, feeds)) return NULL;
   tn_object_release(prelude->latest);
   prelude->latest = tn_object_new(&statics_class);
   if (!prelude->latest) return tn_out_of_memory();
-  tn_status *err = compute(a, feeds, (statics *)prelude->latest);
+  tn_status *err = compute(execution, feeds, (statics *)prelude->latest);
   if (err) {
     tn_object_release(prelude->latest);
     prelude->latest = NULL;
@@ -110,20 +111,21 @@ static tn_status *refresh(tn_prelude *prelude, tn_execution *a, tn_tensor *const
   return err;
 }
 
-tn_status *tn_prelude_install(tn_prelude *prelude, tn_execution *a, tn_tensor *const *feeds) {
-  const tn_plan *plan = a->plan;
-  if (is_current(a->statics, plan, feeds)) return NULL;
-  tn_tensor **slots = a->slots + plan->feed_count;
+tn_status *tn_prelude_install(tn_prelude *prelude, tn_execution *execution,
+                              tn_tensor *const *feeds) {
+  const tn_plan *plan = execution->plan;
+  if (is_current(execution->statics, plan, feeds)) return NULL;
+  tn_tensor **slots = execution->slots + plan->feed_count;
   size_t bytes = (size_t)plan->static_count * sizeof(tn_tensor *);
   memset(slots, 0, bytes);
-  tn_object_release(a->statics);
+  tn_object_release(execution->statics);
 
   pthread_mutex_lock(&prelude->lock);
   tn_stash *stash = tn_stash_enter(NULL); /* It would round up what lasts. */
-  tn_status *err = refresh(prelude, a, feeds);
+  tn_status *err = refresh(prelude, execution, feeds);
   tn_stash_leave(stash);
-  a->statics = tn_object_retain(prelude->latest);
+  execution->statics = tn_object_retain(prelude->latest);
   pthread_mutex_unlock(&prelude->lock);
-  if (!err) memcpy(slots, ((statics *)a->statics)->values, bytes);
+  if (!err) memcpy(slots, ((statics *)execution->statics)->values, bytes);
   return err;
 }

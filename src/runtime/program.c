@@ -75,8 +75,8 @@ static tn_status *find_executable(tn_program *program, bool is_plain, tn_tensor 
   return err;
 }
 
-static void deactivate(executable *e, tn_execution *a) {
-  if (!tn_spares_put(&e->executions, a)) tn_execution_free(a);
+static void deactivate(executable *e, tn_execution *execution) {
+  if (!tn_spares_put(&e->executions, execution)) tn_execution_free(execution);
 }
 
 /* An execution that is ready but for its feeds. */
@@ -89,10 +89,10 @@ static tn_status *activate(const tn_program *program, executable *e, tn_tensor *
   return err;
 }
 
-static void place_feeds(tn_execution *a, tn_run *run, tn_arguments feeds) {
+static void place_feeds(tn_execution *execution, tn_run *run, tn_arguments feeds) {
   for (int i = 0; i < feeds.count; i++) {
-    if (a->plan->feed_is_used[i]) {
-      a->slots[i] = feeds.are_given ? feeds.items[i] : tn_tensor_retain(feeds.items[i]);
+    if (execution->plan->feed_is_used[i]) {
+      execution->slots[i] = feeds.are_given ? feeds.items[i] : tn_tensor_retain(feeds.items[i]);
     } else if (feeds.are_given) {
       tn_tensor_recycle(run->recycler, feeds.items[i]);
     }
@@ -100,10 +100,10 @@ static void place_feeds(tn_execution *a, tn_run *run, tn_arguments feeds) {
   }
 }
 
-static tn_status *take_results(tn_execution *a, tn_run *run, tn_tensor **results) {
-  const tn_plan *plan = a->plan;
+static tn_status *take_results(tn_execution *execution, tn_run *run, tn_tensor **results) {
+  const tn_plan *plan = execution->plan;
   for (int i = 0; i < plan->sink.input_count; i++) {
-    tn_status *err = tn_execution_fetch(a, i, &results[i]);
+    tn_status *err = tn_execution_fetch(execution, i, &results[i]);
     if (!err) continue;
     while (i-- > 0) {
       tn_tensor_recycle(run->recycler, results[i]);
@@ -114,8 +114,8 @@ static tn_status *take_results(tn_execution *a, tn_run *run, tn_tensor **results
   for (int i = 0; i < plan->sink.input_count; i++) {
     int slot = plan->sink.waits[i];
     if (slot >= plan->feed_count && slot < plan->feed_count + plan->static_count) continue;
-    tn_tensor_recycle(run->recycler, a->slots[slot]);
-    a->slots[slot] = NULL;
+    tn_tensor_recycle(run->recycler, execution->slots[slot]);
+    execution->slots[slot] = NULL;
   }
   return NULL;
 }
@@ -123,20 +123,20 @@ static tn_status *take_results(tn_execution *a, tn_run *run, tn_tensor **results
 tn_status *tn_program_run(tn_program *program, tn_run *run, tn_arguments feeds,
                           tn_tensor **results) {
   executable *e;
-  tn_execution *a;
+  tn_execution *execution;
   TN_TRY(find_executable(program, false, feeds.items, &e));
   for (int i = 0; i < feeds.count; i++) TN_TRY(tn_check_feed(e->plan, i, feeds.items[i]));
-  tn_status *err = activate(program, e, feeds.items, &a);
+  tn_status *err = activate(program, e, feeds.items, &execution);
   if (err) {
     tn_status_free(err);
     TN_TRY(find_executable(program, true, feeds.items, &e));
-    TN_TRY(activate(program, e, feeds.items, &a));
+    TN_TRY(activate(program, e, feeds.items, &execution));
   }
 
-  place_feeds(a, run, feeds);
-  err = tn_execute(a, run, e->plan->prelude_count, e->plan->step_count);
-  if (!err) err = take_results(a, run, results);
-  if (err) tn_execution_clear(a, run->recycler);
-  deactivate(e, a);
+  place_feeds(execution, run, feeds);
+  err = tn_execute(execution, run, e->plan->prelude_count, e->plan->step_count);
+  if (!err) err = take_results(execution, run, results);
+  if (err) tn_execution_clear(execution, run->recycler);
+  deactivate(e, execution);
   return err;
 }

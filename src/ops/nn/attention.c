@@ -177,7 +177,8 @@ static tn_status *attention_run(tn_call *c) {
   tn_tensor *result;
   TN_TRY(tn_output(c, 0, TN_FLOAT, &shape, &result));
   job.output = view_of(result, axes).elements;
-  tn_count_operations(c, job.batch * job.heads * job.queries, job.keys * (job.depth + job.value_depth));
+  tn_count_operations(c, job.batch * job.heads * job.queries,
+                      job.keys * (job.depth + job.value_depth));
 
   const tn_isa isa = tn_cpu_isa();
   float *scratch;
