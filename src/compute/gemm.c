@@ -174,7 +174,7 @@ static void multiply_block(const blocking *plan, int64_t row, int64_t column) {
       .prefetches_output = plan->streams_weights && plan->rows > plan->routines->tile_rows,
       .goes_backward = gemm->goes_backward,
   };
-  int64_t panel = column / plan->routines->panel_width;
+  int64_t panel = column > 0 ? column / plan->routines->panel_width : 0;
   block.weights.data = (const float *)gemm->weights.data + panel * gemm->weights.panel_stride;
   tn_gemm_locate(gemm, row, block.rows, input_offsets, output_offsets);
   multiply_slices(plan, &block);

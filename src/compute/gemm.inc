@@ -304,7 +304,7 @@ static void sweep_across(const tn_gemm_block *block, int first_row, int rows) {
   int64_t column = 0;
   if (rows <= TN_COUNT(wide_routines)) {
     const int64_t span = (int64_t)wide_vectors(rows) * VEC_LANES;
-    const int64_t end = block->columns / span * span;
+    const int64_t end = block->columns & -span; /* The span is a power of two. */
     for (; column < end; column += span) {
       place_tile(&t, first_row, block->goes_backward ? end - span - column : column, false);
       wide_routines[rows - 1](&t);
