@@ -50,11 +50,12 @@ test-keras: all test-tools
 	$(TENON_PYTHON) tools/check_keras.py --lib $(LIBRARY) $(KERAS)
 
 bench: all test-tools $(ZOO)/wide_deep/logits.npy $(if $(RACE),,bench-pipelines)
-	$(COMPILE) --target timeit scale
+	$(COMPILE) --target timeit scale share
 	$(TENON_PYTHON) tools/race.py --timeit $(BUILD)/bin/timeit --lib $(LIBRARY) $(ZOO) $(RACE)
 	$(BUILD)/bin/scale chain 100000
 	$(BUILD)/bin/scale chain 1000000
 	$(BUILD)/bin/scale eager 1000000
+	$(BUILD)/bin/share $(ZOO)/mobilenet_v2/model
 
 bench-ops: all test-tools $(BUILD)/op-zoo/string_split/result.npy
 	$(COMPILE) --target timeit

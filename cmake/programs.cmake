@@ -10,3 +10,6 @@ target_link_libraries(timeit PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(scale EXCLUDE_FROM_ALL tools/scale.c)
 target_link_libraries(scale PRIVATE tensorflow)
+
+add_executable(share EXCLUDE_FROM_ALL tools/share.c)
+target_link_libraries(share PRIVATE tensorflow Threads::Threads)

@@ -10,7 +10,7 @@ set(TENON_REFERENCE "$ENV{TENON_REFERENCE}" CACHE FILEPATH
 
 enable_testing()
 add_custom_target(tests)
-add_dependencies(tests timeit scale)
+add_dependencies(tests timeit scale share)
 
 # Only compiled here, to show that Tenon's headers serve it too; its run.sh tests it.
 add_executable(drop_in_client EXCLUDE_FROM_ALL tests/drop_in/client.c)
