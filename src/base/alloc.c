@@ -70,9 +70,8 @@ static void *take_stashed(size_t bytes) {
   return block;
 }
 
-static bool give_stashed(void *block) {
-  tn_stash *stash = current_stash();
-  if (!stash || (uintptr_t)block % TN_ALIGNMENT != 0) return false;
+static bool give_stashed(tn_stash *stash, void *block) {
+  if ((uintptr_t)block % TN_ALIGNMENT != 0) return false;
   int size_class = -1;
   for (size_t room = malloc_usable_size(block); room >= TN_ALIGNMENT; room /= 2) size_class++;
   if (size_class < 0 || size_class >= TN_STASH_CLASSES || stash->lent[size_class] == 0)
@@ -134,7 +133,9 @@ char *tn_strdup(const char *text) {
 }
 
 void tn_free(void *memory) {
-  if (memory && !give_stashed(memory)) free(memory);
+  if (!memory) return;
+  tn_stash *stash = current_stash();
+  if (!stash || !give_stashed(stash, memory)) free(memory);
 }
 
 bool tn_reserve(void *items, size_t *capacity, size_t needed, size_t item_bytes) {

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "base/alloc.h"
+#include "base/map.h"
 #include "graph/signature.h"
 #include "wire/reader.h"
 
@@ -115,12 +116,16 @@ tn_str tn_op_def_at(int index) {
   return index < TN_COUNT(op_defs) ? op_defs[index] : (tn_str){NULL, 0};
 }
 
-static int index_of(tn_str name) {
+/* Each row starts with the name: a tag, a length of one byte, and the text. */
+static tn_str name_at(int index) {
+  const char *row = op_defs[index].data;
+  return (tn_str){row + 2, (uint8_t)row[1]};
+}
+
+static int search(tn_str name) {
   for (int low = 0, high = TN_COUNT(op_defs); low < high;) {
     int middle = (low + high) / 2;
-    /* Each row starts with the name: a tag, a length of one byte, and the text. */
-    const char *row = op_defs[middle].data;
-    int order = tn_str_compare(name, (tn_str){row + 2, (uint8_t)row[1]});
+    int order = tn_str_compare(name, name_at(middle));
     if (order == 0) return middle;
     if (order < 0) {
       high = middle;
@@ -129,6 +134,18 @@ static int index_of(tn_str name) {
     }
   }
   return -1;
+}
+
+/* The search was a sixth of an eager op's time, so the latest answers are tried first. */
+static int index_of(tn_str name) {
+  enum { GUESSES = 256 };
+  static atomic_int guesses[GUESSES];
+  atomic_int *guess = &guesses[tn_hash(name) % GUESSES];
+  int index = atomic_load_explicit(guess, memory_order_relaxed);
+  if (tn_str_equal(name, name_at(index))) return index;
+  index = search(name);
+  if (index >= 0) atomic_store_explicit(guess, index, memory_order_relaxed);
+  return index;
 }
 
 static void free_decoded(decoded *entry) {

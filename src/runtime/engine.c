@@ -177,6 +177,7 @@ void tn_engine_destroy(tn_engine *engine) {
   tn_resources_destroy(&engine->host.resources);
   tn_object_release(engine->host.roster);
   tn_object_release(engine->graph);
+  tn_recycler_free_spares();
 }
 
 tn_status *tn_engine_begin_run(tn_engine *engine, tn_run **run) {

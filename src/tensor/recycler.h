@@ -29,4 +29,7 @@ void tn_recycler_settle(tn_recycler *recycler);
 /* Frees the idle memory. Tensors that are still in use do not depend on the recycler. */
 void tn_recycler_clear(tn_recycler *recycler);
 
+/* Frees the few large blocks that the process keeps after they have left their recyclers. */
+void tn_recycler_free_spares(void);
+
 #endif

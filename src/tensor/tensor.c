@@ -26,6 +26,43 @@ static void *own_elements(tn_tensor *tensor) {
   return end + (-(uintptr_t)end & (TN_ALIGNMENT - 1));
 }
 
+/* A run's results leave its recycler for good. Were a large one then freed, malloc would unmap it,
+ * and the next run would spend more on fresh pages than a copy costs. So a few wait here. */
+enum {
+  LEAST_SPARE_CLASS = 12,
+  MOST_SPARE_CLASS = 22,
+  SPARES_PER_CLASS = 2
+}; /* 128 KB to 128 MB. */
+static _Atomic(tn_tensor *) spares[TN_SIZE_CLASSES][SPARES_PER_CLASS];
+
+static bool has_spares(int size_class) {
+  return size_class >= LEAST_SPARE_CLASS && size_class <= MOST_SPARE_CLASS;
+}
+
+static tn_tensor *take_spare(int size_class) {
+  tn_tensor *spare = NULL;
+  for (int i = 0; !spare && has_spares(size_class) && i < SPARES_PER_CLASS; i++) {
+    spare = atomic_exchange(&spares[size_class][i], NULL);
+  }
+  return spare;
+}
+
+/* Gives back the block that it displaces, if any. */
+static tn_tensor *put_spare(tn_tensor *block) {
+  int size_class = block->size_class;
+  for (int i = 0; block && has_spares(size_class) && i < SPARES_PER_CLASS; i++) {
+    block = atomic_exchange(&spares[size_class][i], block);
+  }
+  return block;
+}
+
+/* Also at exit and at dlclose. */
+__attribute__((destructor)) void tn_recycler_free_spares(void) {
+  for (int size_class = LEAST_SPARE_CLASS; size_class <= MOST_SPARE_CLASS; size_class++) {
+    for (tn_tensor *spare; (spare = take_spare(size_class));) tn_free(spare);
+  }
+}
+
 static tn_tensor *take_donation(tn_recycler *recycler, size_t bytes) {
   for (int i = 0; i < TN_MOST_DONATIONS; i++) {
     tn_tensor *donation = recycler->donations[i];
@@ -56,7 +93,7 @@ static tn_tensor *take_block(tn_recycler *recycler, size_t bytes) {
   tn_tensor *tensor = size_class ? recycler->idle[size_class] : NULL;
   if (tensor) {
     recycler->idle[size_class] = tensor->base;
-  } else {
+  } else if (!(tensor = take_spare(size_class))) {
     if (size_class) bytes = class_bytes(size_class);
     tensor = bytes <= SMALL_BLOCK_BYTES ? tn_alloc(sizeof *tensor + TN_ALIGNMENT + bytes)
                                         : tn_alloc_aligned(HEADER_BYTES + bytes);
@@ -70,7 +107,7 @@ static tn_tensor *take_block(tn_recycler *recycler, size_t bytes) {
 static void give_block(tn_recycler *recycler, tn_tensor *tensor) {
   int size_class = tensor->size_class;
   if (!recycler || !size_class || recycler->lent[size_class] == 0) {
-    tn_free(tensor);
+    tn_free(put_spare(tensor));
     return;
   }
   recycler->lent[size_class]--;
