@@ -10,6 +10,7 @@ enum {
   WIDEST_ITEM = 1024,     /* Longer runs stay an axis, so that blocks can divide them. */
   WIDEST_TILED_ITEM = 32, /* Wider items use most of each cache line in any order. */
   CLASHING_STRIDE = 1024,
+  LINE_BYTES = 64,
   TILE_SIDE = 64,
   SHORT_ROW = 8,
 };
@@ -131,6 +132,20 @@ static void transpose_words(block b) {
   if (columns < b.columns.size) copy_strided(block_from(b, 0, columns), 4);
 }
 
+static void reverse_words(block b) {
+  int64_t columns = b.columns.size & ~3;
+  for (int64_t row = 0; row < b.rows.size; row++) {
+    block line = block_from(b, row, 0);
+    for (int64_t column = 0; column < columns; column += 4) {
+      quad words;
+      memcpy(&words, line.from - 4 * (column + 3), sizeof words);
+      words = SHUFFLE(words, words, 3, 2, 1, 0);
+      memcpy(line.to + 4 * column, &words, sizeof words);
+    }
+  }
+  if (columns < b.columns.size) copy_strided(block_from(b, 0, columns), 4);
+}
+
 /* Writes the first few items, and then doubles what is written. */
 static void repeat_item(char *to, const char *item, size_t width, int64_t count) {
   int64_t seeded = tn_min(count, 2 * (int64_t)SHORT_ROW);
@@ -160,13 +175,25 @@ static void transpose_block(block b, size_t width) {
   }
 }
 
+/* memcpy goes backward between addresses that lie alike in their pages, as the rows of large
+ * tensors do. Row after row, that defeats the prefetcher, and tripled the time of a concatenation.
+ */
+static void copy_rows_forward(block b, size_t row_bytes) {
+  for (int64_t row = 0; row < b.rows.size; row++) {
+    block line = block_from(b, row, 0);
+    size_t last = row_bytes - LINE_BYTES;
+    for (size_t i = 0; i < last; i += LINE_BYTES) memcpy(line.to + i, line.from + i, LINE_BYTES);
+    memcpy(line.to + last, line.from + last, LINE_BYTES);
+  }
+}
+
 static void copy_block(block b, size_t width) {
   int64_t step = (int64_t)width;
   bool writes_runs = b.columns.to_stride == step;
   if (writes_runs && b.columns.from_stride == step) {
     size_t row_bytes = (size_t)b.columns.size * width;
     b.columns.size = 1;
-    copy_strided(b, row_bytes);
+    (row_bytes > WIDEST_ITEM && b.rows.size > 1 ? copy_rows_forward : copy_strided)(b, row_bytes);
   } else if (writes_runs && b.columns.from_stride == 0 && b.columns.size >= TILE_SIDE) {
     for (int64_t row = 0; row < b.rows.size; row++) {
       block rest = block_from(b, row, 0);
@@ -174,6 +201,8 @@ static void copy_block(block b, size_t width) {
     }
   } else if (writes_runs && b.rows.from_stride == step && b.columns.from_stride != 0) {
     transpose_block(b, width);
+  } else if (writes_runs && width == 4 && b.columns.from_stride == -step) {
+    reverse_words(b);
   } else {
     copy_strided(b, width);
   }

@@ -48,6 +48,8 @@ static tn_status *where_run(tn_call *c) {
 
 /* A hash set of the rows of a tensor, compared as == does: zeros are equal, and NaNs are not. */
 
+static const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+
 typedef struct row_set {
   const tn_tensor *rows;
   int64_t width;
@@ -55,9 +57,13 @@ typedef struct row_set {
   uint64_t mask;
 } row_set;
 
+static tn_status *check_row_count(int64_t count) {
+  if (count <= INT32_MAX) return NULL;
+  return tn_invalid("%" PRId64 " elements are too many to tell apart", count);
+}
+
 static tn_status *row_set_init(tn_call *c, const tn_tensor *rows, int64_t count, row_set *set) {
-  if (count > INT32_MAX)
-    return tn_invalid("%" PRId64 " elements are too many to tell apart", count);
+  TN_TRY(check_row_count(count));
   int64_t capacity = 2;
   while (capacity < 2 * count) capacity *= 2;
   *set = (row_set){rows, count ? rows->count / count : 1, NULL, (uint64_t)capacity - 1};
@@ -94,7 +100,6 @@ static bool rows_equal(const row_set *set, int64_t member, const tn_tensor *tens
 
 /* The slot that holds a row equal to one of `tensor`, or else the free slot where it would go. */
 static int64_t *row_set_find(const row_set *set, const tn_tensor *tensor, int64_t row) {
-  const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   uint64_t hash = 0;
   for (int64_t i = 0; i < set->width; i++) {
     uint64_t key = element_key(tensor, row * set->width + i);
@@ -183,26 +188,84 @@ static tn_status *output_counts(tn_call *c, const tn_tensor *groups, int64_t gro
   return NULL;
 }
 
+/* The distinct integers so far, in order. The table grows with them, so few stay in the cache. */
+typedef struct integer_set {
+  int64_t *members;
+  int32_t count;
+  int32_t *slots; /* Each holds a member's number plus 1, or 0 if it is free. */
+  int bits;
+} integer_set;
+
+static int32_t *integer_slot(const integer_set *set, int64_t value) {
+  uint64_t mask = ((uint64_t)1 << set->bits) - 1;
+  uint64_t place = (uint64_t)value * golden_ratio >> (64 - set->bits);
+  while (set->slots[place] && set->members[set->slots[place] - 1] != value)
+    place = (place + 1) & mask;
+  return &set->slots[place];
+}
+
+static tn_status *grow_integer_set(tn_call *c, integer_set *set) {
+  set->bits += 2;
+  TN_TRY(tn_scratch(c, (int64_t)1 << set->bits, sizeof *set->slots, &set->slots));
+  memset(set->slots, 0, sizeof *set->slots << set->bits);
+  for (int32_t i = 0; i < set->count; i++) *integer_slot(set, set->members[i]) = i + 1;
+  return NULL;
+}
+
+/* Both give each row its group and each group its first row, and count the groups. */
+
+static tn_status *group_integers(tn_call *c, const tn_tensor *rows, int32_t *groups,
+                                 int64_t *firsts, int64_t *group_count) {
+  enum { FIRST_BITS = 4, SLOTS_PER_MEMBER = 4 };
+  integer_set set = {.bits = FIRST_BITS};
+  TN_TRY(tn_converted(c, rows, TN_INT64, &rows));
+  TN_TRY(tn_scratch(c, rows->count, sizeof *set.members, &set.members));
+  TN_TRY(grow_integer_set(c, &set));
+  const int64_t *values = rows->data;
+  for (int64_t i = 0; i < rows->count; i++) {
+    int32_t *slot = integer_slot(&set, values[i]);
+    groups[i] = *slot ? *slot - 1 : set.count;
+    if (*slot) continue;
+    firsts[set.count] = i;
+    set.members[set.count] = values[i];
+    *slot = ++set.count;
+    if ((int64_t)set.count * SLOTS_PER_MEMBER >> set.bits) TN_TRY(grow_integer_set(c, &set));
+  }
+  *group_count = set.count;
+  return NULL;
+}
+
+static tn_status *group_rows(tn_call *c, const tn_tensor *rows, int64_t count, int32_t *groups,
+                             int64_t *firsts, int64_t *group_count) {
+  row_set seen;
+  TN_TRY(row_set_init(c, rows, count, &seen));
+  for (int64_t i = 0; i < count; i++) {
+    int64_t first = row_set_add(&seen, i);
+    groups[i] = first == i ? (int32_t)*group_count : groups[first];
+    if (first == i) firsts[(*group_count)++] = i;
+  }
+  return NULL;
+}
+
 static tn_status *unique_run(tn_call *c) {
   const tn_shape *shape = &tn_input(c, 0)->shape;
   int axis;
   TN_TRY(read_unique_axis(c->input_count > 1 ? tn_input(c, 1) : NULL, shape, &axis));
   int64_t count = shape->dims[axis];
-  const tn_tensor *rows;
-  row_set seen;
+  const tn_tensor *rows, *numbers;
   tn_tensor *groups, *firsts;
-  TN_TRY(slices_as_rows(c, axis, &rows));
-  TN_TRY(row_set_init(c, rows, count, &seen));
-  TN_TRY(tn_output(c, 1, tn_attr_type(tn_call_attrs(c), "out_idx"), TN_SHAPE(count), &groups));
-  TN_TRY(tn_temporary(c, TN_INT64, TN_SHAPE(count), &firsts));
-
   int64_t group_count = 0;
-  for (int64_t i = 0; i < count; i++) {
-    int64_t first = row_set_add(&seen, i);
-    tn_tensor_set_int(groups, i, first == i ? group_count : tn_tensor_int(groups, first));
-    if (first == i) tn_tensor_set_int(firsts, group_count++, i);
-  }
-  if (c->output_count > 2) TN_TRY(output_counts(c, groups, group_count));
+  TN_TRY(check_row_count(count));
+  TN_TRY(slices_as_rows(c, axis, &rows));
+  TN_TRY(tn_temporary(c, TN_INT32, TN_SHAPE(count), &groups));
+  TN_TRY(tn_temporary(c, TN_INT64, TN_SHAPE(count), &firsts));
+  TN_TRY(rows->count == count && tn_dtype_in(rows->dtype, TN_INDICES)
+             ? group_integers(c, rows, groups->data, firsts->data, &group_count)
+             : group_rows(c, rows, count, groups->data, firsts->data, &group_count));
+
+  TN_TRY(tn_converted(c, groups, tn_attr_type(tn_call_attrs(c), "out_idx"), &numbers));
+  TN_TRY(tn_output_share(c, 1, numbers));
+  if (c->output_count > 2) TN_TRY(output_counts(c, numbers, group_count));
   return output_picked(c, axis, firsts, group_count);
 }
 

@@ -214,3 +214,7 @@ for op in ("LowerBound", "UpperBound"):
     case(op, rand((2, 0)), rand((2, 3)))
     case(op, rand((2, 3)), rand((1, 3)), fails=True)
     case(op, rand(3), rand(3), fails=True)
+
+for t in (i32, i64):
+    case("UniqueWithCounts", rand(5000, t, -900, 900))
+    case("Unique", rand(300, t, -40, 40) * array(2**24, t), out_idx=i64)

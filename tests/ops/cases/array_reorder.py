@@ -215,3 +215,6 @@ for below, above in [(-1, 0), (0, -1), (0, 0), (-1, -1), (2, 1), (5, 3)]:
 case("MatrixBandPart", rand((0, 3)), 0, 0)
 for shape, below, above in [((3,), 0, 0), ((2, 3), 3, 0), ((2, 3), 0, 4), ((2, 3), [0], 0)]:
     case("MatrixBandPart", rand(shape), below, above, fails=True)
+
+for length in (4, 7, 9, 4099):
+    case("ReverseV2", rand((3, length)), [1])
