@@ -32,7 +32,7 @@ def read_feed(dtype: str, dims: str, path: str) -> Array:
 
 
 def median_milliseconds(run: Callable[[], object], seconds: float) -> float:
-    times = []
+    times: list[float] = []
     end = time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or not times:
         run()
