@@ -486,6 +486,7 @@ static void dots(const tn_dots *job, int64_t begin, int64_t end) {
 }
 
 #include "compute/gemm_doubles.inc"
+#include "compute/gemm_gaps.inc"
 #include "compute/gemm_sparse.inc"
 
 const tn_gemm_routines TN_FOR_THIS_ISA(tn_gemm) = {
@@ -496,6 +497,9 @@ const tn_gemm_routines TN_FOR_THIS_ISA(tn_gemm) = {
     .pack_transposed = pack_transposed,
     .dots = dots,
     .multiply_doubles = multiply_doubles,
+    .find_filled = find_filled,
+    .close_gaps = close_gaps,
+    .open_gaps = open_gaps,
     .strip_width = SPARSE_WIDTH,
     .find_entries = find_entries,
     .multiply_entries = multiply_entries,

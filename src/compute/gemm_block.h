@@ -4,6 +4,7 @@
 #define TENON_COMPUTE_GEMM_BLOCK_H
 
 #include "base/integer.h"
+#include "compute/gaps.h"
 #include "compute/gemm.h"
 #include "compute/parts.h"
 
@@ -70,6 +71,14 @@ typedef struct tn_gemm_routines {
   void (*pack_transposed)(const tn_packing *packing, int64_t first, int64_t end_column);
   void (*dots)(const tn_dots *dots, int64_t begin, int64_t end);
   tn_group_routine *multiply_doubles;
+
+  /* For up to 64 columns, a bit for each that is not all zeros. */
+  uint64_t (*find_filled)(const float *matrix, int64_t stride, int64_t rows, int64_t columns);
+  /* Moves up the rows of a packed panel that meet filled columns, and makes the stand-in's. */
+  void (*close_gaps)(const tn_sorted_columns *depth, float *panel);
+  /* Spreads rows that hold the kept columns to their whole width, in place. */
+  void (*open_gaps)(const tn_sorted_columns *columns, float *output, const int64_t *offsets,
+                    int rows);
 
   int strip_width;
   /* Gives the entries of a row, and copies it in whole vectors. The copy may be the row. */

@@ -2,6 +2,7 @@
 
 #include "base/pool.h"
 #include "base/scope.h"
+#include "compute/gaps.h"
 #include "compute/gemm_block.h"
 #include "compute/rows.h"
 
@@ -9,7 +10,7 @@
 enum {
   MOST_DEPTH = 256,
   MOST_BLOCK_ROWS = 256,
-  MOST_SLAB_COLUMNS = 1024,
+  MOST_SLAB_COLUMNS = TN_MOST_SORTED,
   BLOCK_FLOATS = 36 * 1024,
   GROUP_FLOATS = 16 * 1024,
   CACHED_FLOATS = 4 * 1024, /* So few weights stay in the first level while the rows pass. */
@@ -27,7 +28,7 @@ typedef struct division {
   const tn_rows_routines *rows;
   int64_t slice_depth;
   int64_t most_rows;    /* Of a block. */
-  int64_t block_stride; /* Of a transposed copy. */
+  int64_t block_stride; /* Of a copy of its rows, if they need transposing or gathering. */
   int64_t block_floats;
   int64_t worker_floats;
   int64_t row_parts;
@@ -38,6 +39,8 @@ typedef struct division {
 typedef struct slab {
   tn_range depth;
   tn_range columns;
+  const tn_sorted_columns *depth_gaps; /* These two are NULL where there are none. */
+  const tn_sorted_columns *column_gaps;
   float *packed;
   bool is_packed;
   bool is_kept; /* Else each group takes the place of the last. */
@@ -51,7 +54,7 @@ static division divide(tn_isa isa, const tn_multiplication *job) {
   plan.most_rows = tn_min(BLOCK_FLOATS / plan.slice_depth, MOST_BLOCK_ROWS);
   plan.most_rows -= plan.most_rows % plan.gemm->tile_rows;
   plan.block_stride = tn_odd_lines(plan.slice_depth);
-  if (job->a.is_transposed) {
+  if (job->a.is_transposed || job->a.filled) {
     plan.block_floats = tn_min(plan.most_rows, job->rows) * plan.block_stride;
   }
   const int64_t slab_floats =
@@ -69,92 +72,156 @@ int64_t tn_multiplication_most_scratch(tn_isa isa, int64_t columns) {
   return block_floats + tn_packed_size(isa, MOST_DEPTH, tn_min(columns, MOST_SLAB_COLUMNS));
 }
 
-static void pack_group(const division *plan, tn_range depth, tn_range columns, float *packed) {
+/* `group` counts the slab's kept columns. */
+static void pack_group(const division *plan, const slab *s, tn_range group, float *packed) {
   const tn_factor b = plan->job->b;
-  tn_packing packing = {b.data, b.stride, depth.count, columns.count, NULL, packed};
+  const int64_t width = plan->gemm->panel_width;
+  const int64_t depth = s->depth.count;
+  tn_packing packing = {b.data, b.stride, depth, group.count, NULL, packed};
   if (b.is_transposed) {
-    packing.matrix += columns.first * b.stride + depth.first;
-    plan->gemm->pack_transposed(&packing, 0, columns.count);
+    packing.matrix += (s->columns.first + group.first) * b.stride + s->depth.first;
+    plan->gemm->pack_transposed(&packing, 0, group.count);
+  } else if (s->column_gaps) {
+    const float *corner = b.data + s->depth.first * b.stride + s->columns.first;
+    for (int64_t done = 0; done < group.count; done += width) {
+      tn_gather_columns(corner, b.stride, depth, s->column_gaps->order + group.first + done,
+                        tn_min(width, group.count - done), packed + done * depth, width);
+    }
   } else {
-    packing.matrix += depth.first * b.stride + columns.first;
-    plan->gemm->pack(&packing, 0, depth.count);
+    packing.matrix += s->depth.first * b.stride + s->columns.first + group.first;
+    plan->gemm->pack(&packing, 0, depth);
+  }
+  for (int64_t done = 0; s->depth_gaps && done < group.count; done += width) {
+    plan->gemm->close_gaps(s->depth_gaps, packed + done * depth);
   }
 }
 
-/* Finishes a block whose rows are set, for some of a slab's columns. */
-static void multiply_columns(const division *plan, const slab *s, tn_range columns,
-                             const float *packed, tn_gemm_block *block) {
-  const tn_multiplication *job = plan->job;
-  const tn_epilogue *epilogue = &job->epilogue;
+static bool is_last_slice(const division *plan, const slab *s) {
+  return s->depth.first + s->depth.count == plan->job->depth;
+}
+
+/* Finishes a block whose rows are set, for some of a slab's kept columns. */
+static void multiply_group(const division *plan, const slab *s, tn_range group, const float *packed,
+                           tn_gemm_block *block) {
+  const tn_epilogue *epilogue = &plan->job->epilogue;
   const int64_t width = plan->gemm->panel_width;
-  block->columns = columns.count;
-  block->output = job->output + columns.first;
+  const int64_t column = s->columns.first + group.first;
+  block->columns = group.count;
+  block->output = plan->job->output + column;
   block->weights = (tn_panels){packed, s->depth.count * width, width};
   block->upcoming = packed;
   block->addend = block->output;
   if (s->depth.first == 0) {
-    block->bias = epilogue->bias ? epilogue->bias + columns.first : NULL;
-    block->addend = epilogue->residual ? (const float *)epilogue->residual + columns.first : NULL;
+    block->bias = epilogue->bias ? epilogue->bias + column : NULL;
+    block->addend = epilogue->residual ? (const float *)epilogue->residual + column : NULL;
   }
-  if (s->depth.first + s->depth.count == job->depth) block->clamp = epilogue->activation.kind;
+  if (is_last_slice(plan, s)) block->clamp = epilogue->activation.kind;
   plan->gemm->multiply(block);
 }
 
-static void multiply_block(const division *plan, const slab *s, tn_range rows, float *copy) {
-  const tn_factor a = plan->job->a;
-  int64_t input_offsets[MOST_BLOCK_ROWS];
-  int64_t output_offsets[MOST_BLOCK_ROWS];
-  tn_gemm_block block = {
-      .input = a.is_transposed ? copy : a.data + rows.first * a.stride + s->depth.first,
-      .input_offsets = input_offsets,
-      .output_offsets = output_offsets,
-      .rows = (int)rows.count,
-      .segments = &tn_whole_row,
-      .segment_count = 1,
-      .segment_length = s->depth.count,
-      .streams_weights = s->depth.count * s->columns.count > CACHED_FLOATS,
-      .prefetches_output = true,
-  };
-  for (int64_t row = 0; row < rows.count; row++) {
-    input_offsets[row] = row * (a.is_transposed ? plan->block_stride : a.stride);
-    output_offsets[row] = (rows.first + row) * plan->job->output_stride;
-  }
-  if (a.is_transposed) {
-    plan->rows->transpose(a.data + s->depth.first * a.stride + rows.first, a.stride, copy,
-                          plan->block_stride, s->depth.count, rows.count);
-  }
+static void multiply_slab(const division *plan, const slab *s, tn_gemm_block *block) {
+  const int64_t columns = tn_kept_columns(s->column_gaps, s->columns.count);
   if (s->is_packed) {
-    multiply_columns(plan, s, s->columns, s->packed, &block);
+    multiply_group(plan, s, (tn_range){0, columns}, s->packed, block);
     return;
   }
   const int64_t step = tn_round_up(GROUP_FLOATS / s->depth.count, plan->gemm->panel_width);
-  for (int64_t done = 0; done < s->columns.count; done += step) {
-    const tn_range group = {s->columns.first + done, tn_min(step, s->columns.count - done)};
+  for (int64_t done = 0; done < columns; done += step) {
+    const tn_range group = {done, tn_min(step, columns - done)};
     float *packed = s->is_kept ? s->packed + done * s->depth.count : s->packed;
-    pack_group(plan, s->depth, group, packed);
-    multiply_columns(plan, s, group, packed, &block);
+    pack_group(plan, s, group, packed);
+    multiply_group(plan, s, group, packed, block);
+  }
+}
+
+/* Rows of `a` that run along the slab's kept depth: where they are, or else in `copy`. */
+static tn_factor lay_out_rows(const division *plan, const slab *s, tn_range rows, float *copy) {
+  tn_factor a = plan->job->a;
+  if (a.is_transposed) {
+    plan->rows->transpose(a.data + s->depth.first * a.stride + rows.first, a.stride, copy,
+                          plan->block_stride, s->depth.count, rows.count);
+  } else {
+    a.data += rows.first * a.stride + s->depth.first;
+    if (!s->depth_gaps) return a;
+    tn_gather_columns(a.data, a.stride, rows.count, s->depth_gaps->order,
+                      tn_kept_columns(s->depth_gaps, s->depth.count), copy, plan->block_stride);
+  }
+  return (tn_factor){.data = copy, .stride = plan->block_stride};
+}
+
+static void copy_stand_in_row(const tn_sorted_columns *rows, float *output, int64_t stride,
+                              int64_t columns) {
+  const float *stand_in = output + rows->order[rows->filled] * stride;
+  for (int64_t i = rows->filled + 1; i < rows->total; i++) {
+    memcpy(output + rows->order[i] * stride, stand_in, (size_t)columns * sizeof *output);
+  }
+}
+
+static void multiply_block(const division *plan, const slab *s, tn_range rows, float *copy) {
+  const tn_multiplication *job = plan->job;
+  tn_sorted_columns room;
+  const tn_sorted_columns *row_gaps =
+      tn_sort_columns(job->a.is_transposed ? job->a.filled : NULL, rows, &room);
+  const tn_factor input = lay_out_rows(plan, s, rows, copy);
+  int64_t input_offsets[MOST_BLOCK_ROWS];
+  int64_t output_offsets[MOST_BLOCK_ROWS];
+  tn_gemm_block block = {
+      .input = input.data,
+      .input_offsets = input_offsets,
+      .output_offsets = output_offsets,
+      .rows = (int)tn_kept_columns(row_gaps, rows.count),
+      .segments = &tn_whole_row,
+      .segment_count = 1,
+      .segment_length = tn_kept_columns(s->depth_gaps, s->depth.count),
+      .streams_weights = s->depth.count * s->columns.count > CACHED_FLOATS,
+      .prefetches_output = true,
+  };
+  for (int i = 0; i < block.rows; i++) {
+    const int64_t row = row_gaps ? row_gaps->order[i] : i;
+    input_offsets[i] = row * input.stride;
+    output_offsets[i] = (rows.first + row) * job->output_stride;
+  }
+  multiply_slab(plan, s, &block);
+  if (!is_last_slice(plan, s)) return;
+
+  float *output = job->output + s->columns.first;
+  if (s->column_gaps) plan->gemm->open_gaps(s->column_gaps, output, output_offsets, block.rows);
+  if (row_gaps) {
+    copy_stand_in_row(row_gaps, output + rows.first * job->output_stride, job->output_stride,
+                      s->columns.count);
+  }
+}
+
+/* For no more columns than a slab has. */
+static void multiply_slices(const division *plan, tn_range rows, tn_range columns, float *scratch) {
+  const tn_multiplication *job = plan->job;
+  const int64_t blocks = tn_divide_up(rows.count, plan->most_rows);
+  const tn_scope *scope = tn_scope_current();
+  tn_sorted_columns depth_room, column_room;
+  const tn_sorted_columns *column_gaps = tn_sort_columns(job->b.filled, columns, &column_room);
+  for (int64_t k = 0; k < job->depth; k += plan->slice_depth) {
+    if (scope && tn_scope_is_late(scope)) return; /* The kernel's call will fail. */
+    const tn_range depth = {k, tn_min(plan->slice_depth, job->depth - k)};
+    slab s = {
+        .depth = depth,
+        .columns = columns,
+        .depth_gaps =
+            tn_sort_columns(job->a.is_transposed ? NULL : job->a.filled, depth, &depth_room),
+        .column_gaps = column_gaps,
+        .packed = scratch + plan->block_floats,
+        .is_kept = blocks > 1,
+    };
+    for (int64_t block = 0; block < blocks; block++, s.is_packed = true) {
+      multiply_block(plan, &s, tn_part_of(rows, plan->gemm->tile_rows, blocks, block), scratch);
+    }
   }
 }
 
 static void multiply_rectangle(const division *plan, tn_range rows, tn_range columns,
                                float *scratch) {
-  const int64_t depth = plan->job->depth;
-  const int64_t blocks = tn_divide_up(rows.count, plan->most_rows);
   const int64_t slabs = tn_divide_up(columns.count, MOST_SLAB_COLUMNS);
-  const tn_scope *scope = tn_scope_current();
   for (int64_t i = 0; i < slabs; i++) {
-    for (int64_t k = 0; k < depth; k += plan->slice_depth) {
-      if (scope && tn_scope_is_late(scope)) return; /* The kernel's call will fail. */
-      slab s = {
-          .depth = {k, tn_min(plan->slice_depth, depth - k)},
-          .columns = tn_part_of(columns, plan->gemm->panel_width, slabs, i),
-          .packed = scratch + plan->block_floats,
-          .is_kept = blocks > 1,
-      };
-      for (int64_t block = 0; block < blocks; block++, s.is_packed = true) {
-        multiply_block(plan, &s, tn_part_of(rows, plan->gemm->tile_rows, blocks, block), scratch);
-      }
-    }
+    multiply_slices(plan, rows, tn_part_of(columns, plan->gemm->panel_width, slabs, i), scratch);
   }
 }
 

@@ -9,6 +9,8 @@ typedef struct tn_factor {
   const float *data;
   int64_t stride;     /* Between the rows as they are stored. */
   bool is_transposed; /* Those are its columns. */
+  /* A bit for each stored column that is not a gap: see compute/gaps.h. Optional. */
+  const uint64_t *filled;
 } tn_factor;
 
 /* output = epilogue(a * b), where the activation is a clamp. No size is 0. */

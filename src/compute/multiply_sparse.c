@@ -39,8 +39,8 @@ typedef struct division {
 } division;
 
 static tn_multiplication flipped(tn_multiplication job) {
-  const tn_factor a = {job.b.data, job.b.stride, !job.b.is_transposed};
-  const tn_factor b = {job.a.data, job.a.stride, !job.a.is_transposed};
+  const tn_factor a = {job.b.data, job.b.stride, .is_transposed = !job.b.is_transposed};
+  const tn_factor b = {job.a.data, job.a.stride, .is_transposed = !job.a.is_transposed};
   return (tn_multiplication){job.columns, job.depth,  job.rows,          a,
                              b,           job.output, job.output_stride, job.epilogue};
 }
@@ -71,14 +71,14 @@ static double cost_of(tn_isa isa, const tn_multiplication *job) {
   return overhead < 1 ? overhead + 1.15 * waste * density_of(job) : overhead;
 }
 
-tn_sparsity tn_find_sparsity(tn_isa isa, const tn_multiplication *job) {
+tn_sparsity tn_find_sparsity(tn_isa isa, const tn_multiplication *job, double rival) {
   const double multiplies = (double)job->rows * (double)job->depth * (double)job->columns;
   if (multiplies < LEAST_MULTIPLIES || job->epilogue.residual) return TN_NEITHER_IS_SPARSE;
   const bool can_flip = !job->epilogue.bias && job->epilogue.activation.kind == TN_ACTIVATION_NONE;
   const tn_multiplication other = flipped(*job);
   const double by_a = cost_of(isa, job);
   const double by_b = can_flip ? cost_of(isa, &other) + 12 / (double)job->depth : INFINITY;
-  if (fmin(by_a, by_b) > 0.97) return TN_NEITHER_IS_SPARSE;
+  if (fmin(by_a, by_b) > 0.97 * rival) return TN_NEITHER_IS_SPARSE;
   return by_a <= by_b ? TN_A_IS_SPARSE : TN_B_IS_SPARSE;
 }
 

@@ -81,6 +81,18 @@ TN_INLINE vec vec_clamp(vec v, vec low, vec high) {
   return vec_min(high, vec_max(low, v));
 }
 
+/* Lane i of the result is v[lanes[i]], with the index taken modulo VEC_LANES. */
+TN_INLINE vec vec_permute(vec v, ivec lanes) {
+#ifdef __clang__
+  vec result = vec_zero();
+  TN_UNROLL
+  for (int i = 0; i < VEC_LANES; i++) result[i] = v[lanes[i] & (VEC_LANES - 1)];
+  return result;
+#else
+  return __builtin_shuffle(v, lanes);
+#endif
+}
+
 /* The largest lane; unspecified if one is NaN. */
 TN_INLINE float vec_largest(vec v) {
   float largest = v[0];

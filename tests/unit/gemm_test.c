@@ -1,5 +1,5 @@
-/* compute/{gemm,multiply,winograd,expansion}.h against plain loops in doubles, on every instruction
- * set that the CPU has. Every array ends at a page that faults when it is touched. */
+/* compute/{gemm,multiply,gaps,winograd,expansion}.h against plain loops in doubles, on every
+ * instruction set that the CPU has. Every array ends at a page that faults when it is touched. */
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -12,6 +12,7 @@
 
 #include "base/status.h"
 #include "compute/expansion.h"
+#include "compute/gaps.h"
 #include "compute/multiply_sparse.h"
 #include "compute/winograd.h"
 
@@ -287,8 +288,8 @@ static tn_multiplication make_multiplication(int choice, const int *size) {
       rows,
       depth,
       columns,
-      .a = {take(INPUT, rows * depth), flips_a ? rows : depth, flips_a},
-      .b = {take(WEIGHTS, depth * columns), flips_b ? depth : columns, flips_b},
+      .a = {take(INPUT, rows * depth), flips_a ? rows : depth, .is_transposed = flips_a},
+      .b = {take(WEIGHTS, depth * columns), flips_b ? depth : columns, .is_transposed = flips_b},
       .output = take_spoiled(OUTPUT, rows * columns),
       .output_stride = columns,
       .epilogue = epilogue_for(choice, rows, columns),
@@ -364,13 +365,73 @@ static void finds_the_operand_that_a_relu_made(void **state) {
   (void)state;
   const tn_isa isa = tn_cpu_isa();
   tn_multiplication job = make_multiplication(10, (const int[]){256, 256, 256});
-  assert_int_equal(tn_find_sparsity(isa, &job), TN_NEITHER_IS_SPARSE);
+  assert_int_equal(tn_find_sparsity(isa, &job, 1), TN_NEITHER_IS_SPARSE);
   job.b.data = rectified(PACKED, job.b.data, 256L * 256);
-  assert_int_equal(tn_find_sparsity(isa, &job), TN_B_IS_SPARSE);
+  assert_int_equal(tn_find_sparsity(isa, &job, 1), TN_B_IS_SPARSE);
   job.epilogue.bias = job.a.data;
-  assert_int_equal(tn_find_sparsity(isa, &job), TN_NEITHER_IS_SPARSE);
+  assert_int_equal(tn_find_sparsity(isa, &job, 1), TN_NEITHER_IS_SPARSE);
   job.a = job.b;
-  assert_int_equal(tn_find_sparsity(isa, &job), TN_A_IS_SPARSE);
+  assert_int_equal(tn_find_sparsity(isa, &job, 1), TN_A_IS_SPARSE);
+  assert_int_equal(tn_find_sparsity(isa, &job, 0.5), TN_NEITHER_IS_SPARSE);
+}
+
+/* A copy in which most columns are gaps, among them long runs, and some others have one entry. */
+static float *with_gaps(pool to, tn_factor factor, int64_t count) {
+  float *copy = take(to, count);
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t column = i % factor.stride;
+    const bool is_last_row = i >= count - factor.stride;
+    const bool is_kept = column % 7 == 2 || (column % 7 == 3 && is_last_row);
+    copy[i] = is_kept && column / 256 != 1 ? factor.data[i] : factor.data[i] * 0;
+  }
+  return copy;
+}
+
+static void run_multiplication(tn_isa isa, int threads, const tn_multiplication *job) {
+  const int64_t size = threads * tn_multiplication_scratch_size(isa, job);
+  tn_multiplication_run(isa, threads, job, take_spoiled(SCRATCH, size));
+}
+
+static void check_gaps(tn_isa isa, int threads, tn_multiplication job) {
+  const int64_t count = job.rows * job.columns;
+  const float *want = job.output = take_spoiled(OUTPUT, 2 * count);
+  run_multiplication(isa, 1, &job);
+
+  uint64_t words[64];
+  assert_in_range(tn_gap_words(&job), 0, TN_COUNT(words));
+  tn_find_gaps(isa, &job, words);
+  const bool adds = job.epilogue.residual;
+  assert_int_equal(job.a.filled != NULL, !(job.a.is_transposed && adds));
+  assert_int_equal(job.b.filled != NULL, !(job.b.is_transposed || adds || job.epilogue.bias));
+  job.output += count;
+  run_multiplication(isa, threads, &job);
+  for (int64_t i = 0; i < count; i++) {
+    assert_true(isnan(want[i]) ? isnan(job.output[i]) : job.output[i] == want[i]);
+  }
+}
+
+static void gaps_do_not_change_a_product(void **state) {
+  (void)state;
+  static const int sizes[][3] = {{131, 129, 125}, {67, 530, 64}, {523, 67, 64}, {50, 41, 1033}};
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int choice = 0; choice < 16 * TN_COUNT(sizes); choice++) {
+      tn_multiplication job = make_multiplication(choice, sizes[choice / 16]);
+      float *a = with_gaps(PACKED, job.a, job.rows * job.depth);
+      float *b = with_gaps(TRANSFORMED, job.b, job.depth * job.columns);
+      job.a.data = a;
+      job.b.data = b;
+      if (choice / 8 % 2) a[2] = b[job.b.stride + 2] = INFINITY;
+      check_gaps(isa, 1 + choice % 3, job);
+    }
+  }
+}
+
+static void finds_no_gaps_in_full_operands(void **state) {
+  (void)state;
+  uint64_t words[8];
+  tn_multiplication job = make_multiplication(2, (const int[]){256, 256, 256});
+  assert_true(tn_find_gaps(tn_cpu_isa(), &job, words) == 1);
+  assert_true(!job.a.filled && !job.b.filled);
 }
 
 static double exact_convolution(const tn_winograd *job, const float *filter, int64_t index) {
@@ -599,6 +660,8 @@ int main(void) {
       cmocka_unit_test(multiplies_new_operands_in_pieces),
       cmocka_unit_test(passes_over_zeros),
       cmocka_unit_test(finds_the_operand_that_a_relu_made),
+      cmocka_unit_test(gaps_do_not_change_a_product),
+      cmocka_unit_test(finds_no_gaps_in_full_operands),
       cmocka_unit_test(winograd_convolves),
       cmocka_unit_test(winograd_finds_the_filters_gradient),
       cmocka_unit_test(winograd_notices_an_infinity_anywhere),

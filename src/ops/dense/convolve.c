@@ -543,8 +543,8 @@ static tn_multiplication multiplication_for(const filter_job *job, share part, t
       .depth = part.positions,
       .columns = outputs,
       .a = {windows.data, is_transposed ? windows.column_stride : windows.row_stride,
-            is_transposed},
-      .b = {part.gradient, outputs, false},
+            .is_transposed = is_transposed},
+      .b = {.data = part.gradient, .stride = outputs},
       .output_stride = outputs,
   };
 }

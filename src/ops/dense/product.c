@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "compute/elementwise.h"
+#include "compute/gaps.h"
 #include "compute/multiply_sparse.h"
 #include "tensor/move.h"
 
@@ -178,7 +179,7 @@ static bool suits_pieces(const tn_product *p) {
 static tn_factor factor_of(tn_matrix matrix) {
   const bool is_transposed = matrix.column_stride != 1;
   return (tn_factor){matrix.data, is_transposed ? matrix.column_stride : matrix.row_stride,
-                     is_transposed};
+                     .is_transposed = is_transposed};
 }
 
 static tn_epilogue epilogue_of(const tn_product *p) {
@@ -266,15 +267,20 @@ static void flip_column_product(tn_product *p) {
   p->rows = 1;
 }
 
-/* For a product that is alone. Leaves *is_done false if neither operand has enough zeros. */
-static tn_status *try_sparse(tn_call *c, const tn_product *p, bool *is_done) {
+/* A product that has no batch is worth searching for zeros. */
+static tn_status *multiply_alone(tn_call *c, tn_multiplication job) {
   const tn_isa isa = tn_cpu_isa();
-  const tn_multiplication job = multiplication_of(p);
-  const tn_sparsity sparsity = tn_find_sparsity(isa, &job);
-  if (sparsity == TN_NEITHER_IS_SPARSE) return NULL;
+  uint64_t *words;
   float *scratch;
-  TN_TRY(tn_scratch(c, c->threads * tn_sparse_scratch_size(), sizeof *scratch, &scratch));
-  *is_done = tn_multiply_sparse(isa, c->threads, &job, sparsity, scratch);
+  TN_TRY(tn_scratch(c, tn_gap_words(&job), sizeof *words, &words));
+  const tn_sparsity sparsity = tn_find_sparsity(isa, &job, tn_find_gaps(isa, &job, words));
+  if (sparsity != TN_NEITHER_IS_SPARSE) {
+    TN_TRY(tn_scratch(c, c->threads * tn_sparse_scratch_size(), sizeof *scratch, &scratch));
+    if (tn_multiply_sparse(isa, c->threads, &job, sparsity, scratch)) return NULL;
+  }
+  const int64_t size = c->threads * tn_multiplication_scratch_size(isa, &job);
+  TN_TRY(tn_scratch(c, size, sizeof *scratch, &scratch));
+  tn_multiplication_run(isa, c->threads, &job, scratch);
   return NULL;
 }
 
@@ -294,9 +300,7 @@ tn_status *tn_product_run(tn_call *c, const tn_product *product) {
   if (divides) job.threads = 1;
 
   job.method = suits_dots(p) ? BY_DOTS : suits_pieces(p) ? IN_PIECES : WHOLE_OPERANDS;
-  bool is_done = false;
-  if (job.method == IN_PIECES && count == 1) TN_TRY(try_sparse(c, p, &is_done));
-  if (is_done) return NULL;
+  if (job.method == IN_PIECES && count == 1) return multiply_alone(c, multiplication_of(p));
   if (job.method == IN_PIECES) {
     const tn_multiplication multiplication = multiplication_of(p);
     job.b_scratch_size =

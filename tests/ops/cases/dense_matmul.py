@@ -2,6 +2,8 @@
 
 from itertools import product
 
+import numpy as np
+
 from harness import (
     COMPLEXES,
     FLOATS,
@@ -33,6 +35,11 @@ def operands(m, k, n, flip_a, flip_b, t=f32, a_batch=(), b_batch=()):
     )
 
 
+def with_dead_units(matrix):
+    """Two of every three columns are zero, as after a ReLU that they never excite."""
+    return matrix * (np.arange(matrix.shape[1]) % 3 == 1)
+
+
 for flip_a, flip_b in FLIPS:
     transposes = {"transpose_a": flip_a, "transpose_b": flip_b}
     adjoints = {"adj_x": flip_a, "adj_y": flip_b}
@@ -57,6 +64,7 @@ for flip_a, flip_b in FLIPS:
         (300, 64, 130),
     ]:
         case("MatMul", *operands(*size, flip_a, flip_b), **transposes)
+    case("MatMul", *map(with_dead_units, operands(70, 300, 130, flip_a, flip_b)), **transposes)
     case("MatMul", *operands(70, 50, 33, flip_a, flip_b, f64), **transposes)
     for batches in [((), ()), ((5,), ()), ((), (4,)), ((2, 3), (2, 1)), ((0,), (1,)), ((9,), (9,))]:
         case("BatchMatMulV2", *operands(20, 40, 70, flip_a, flip_b, f32, *batches), **adjoints)
