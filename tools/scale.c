@@ -140,6 +140,13 @@ static float export_import_and_run(TF_Output x, TF_Output y) {
   return run_with_one(new_session(), x, y);
 }
 
+static float slope_at_one(TF_Output x, TF_Output y) {
+  TF_Output slope;
+  TF_AddGradients(graph, &y, 1, &x, 1, NULL, status, &slope);
+  check();
+  return run_with_one(new_session(), x, slope);
+}
+
 /* The works. Each gives its size back, as the result of what it ran. */
 
 static TF_Output add_often(TF_Output x, long count) {
@@ -160,10 +167,8 @@ static float fan(long size) {
 }
 
 static float gradient(long size) {
-  TF_Output x = placeholder(), sum = add_often(x, size), slope;
-  TF_AddGradients(graph, &sum, 1, &x, 1, NULL, status, &slope);
-  check();
-  return run_with_one(new_session(), x, slope);
+  TF_Output x = placeholder();
+  return slope_at_one(x, add_often(x, size));
 }
 
 static float fetches(long size) {
@@ -213,9 +218,9 @@ static float branches(long size) {
   return export_import_and_run(x, y);
 }
 
-static float loops(long size) {
-  TF_Output x = placeholder(), y = x;
-  for (long i = 1; i < size; i++) {
+static TF_Output add_in_loops(TF_Output x, long count) {
+  TF_Output y = x;
+  for (long i = 1; i < count; i++) {
     TF_Output values[] = {y, OP("AddV2", y, x)}, results[2];
     TF_WhileParams loop = TF_NewWhile(graph, values, 2, status);
     TF_Graph *outer = graph;
@@ -228,7 +233,17 @@ static float loops(long size) {
     graph = outer;
     y = results[0];
   }
-  return export_import_and_run(x, y);
+  return y;
+}
+
+static float loops(long size) {
+  TF_Output x = placeholder();
+  return export_import_and_run(x, add_in_loops(x, size));
+}
+
+static float loop_gradients(long size) {
+  TF_Output x = placeholder();
+  return slope_at_one(x, add_in_loops(x, size));
 }
 
 static TF_Session *load(const char *folder) {
@@ -304,7 +319,7 @@ static const work works[] = {
     {"gradient", gradient, 5000},   {"fetches", fetches, 5000},
     {"functions", functions, 2000}, {"branches", branches, 1000},
     {"loops", loops, 500},          {"variables", variables, 2000},
-    {"records", records, 100000},
+    {"records", records, 100000},   {"loop_gradients", loop_gradients, 200},
 };
 
 typedef struct cost {
@@ -346,7 +361,7 @@ static int growth(const char *only) {
     cost usual = measure_in_child(w, w->usual_size);
     cost large = measure_in_child(w, FACTOR * w->usual_size);
     double time = large.seconds / usual.seconds, memory = large.megabytes / usual.megabytes;
-    printf("%-9s %6ld: %.3f s, %3.0f MB; ten times that: %.3f s (x%.1f), %3.0f MB (x%.1f)\n",
+    printf("%-14s %6ld: %.3f s, %3.0f MB; ten times that: %.3f s (x%.1f), %3.0f MB (x%.1f)\n",
            w->name, w->usual_size, usual.seconds, usual.megabytes, large.seconds, time,
            large.megabytes, memory);
     if (time > MOST_GROWTH || memory > MOST_GROWTH) outcome = EXIT_FAILURE;

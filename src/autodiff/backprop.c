@@ -70,23 +70,17 @@ static void free_terms(terms *t) {
   tn_symbols_free(&t->rows);
 }
 
-/* Makes a value last as long as `g`. */
-static tn_value hold(tn_grad *g, tn_value value) {
-  if (!value) return NULL;
-  return tn_grad_note(g, tn_symbols_push(&g->held, tn_object_retain(value))) ? value : NULL;
-}
-
 /* The sum of a value's terms, which is sparse if all of them are. */
 static tn_gradient add_up(tn_grad *g, terms *t, tn_value value) {
   if (t->sparse.count > 0) {
-    tn_gradient sparse = {hold(g, emit_joined(g, tn_symbols_values(&t->sparse))),
-                          hold(g, emit_joined(g, tn_symbols_values(&t->rows)))};
+    tn_gradient sparse = {tn_grad_hold(g, emit_joined(g, tn_symbols_values(&t->sparse))),
+                          tn_grad_hold(g, emit_joined(g, tn_symbols_values(&t->rows)))};
     if (t->dense.count == 0) return sparse;
     tn_grad_note(g, add_term(t, (tn_gradient){tn_emit_dense(g, sparse, value), NULL}));
     tn_symbols_free(&t->sparse);
   }
   if (t->dense.count == 0) return (tn_gradient){0};
-  if (t->dense.count == 1) return (tn_gradient){hold(g, t->dense.items[0]), NULL};
+  if (t->dense.count == 1) return (tn_gradient){tn_grad_hold(g, t->dense.items[0]), NULL};
   return (tn_gradient){tn_emit(g, "AddN", tn_symbols_values(&t->dense), TN_NO_ATTRS), NULL};
 }
 

@@ -18,7 +18,6 @@ static tn_status *end_grad(tn_grad *g, tn_status *err) {
 }
 
 tn_status *tn_emitter_end(tn_emitter *emitter, tn_status *err) {
-  tn_graph_builder_free(&emitter->graph_builder);
   return end_grad(&emitter->grad, err);
 }
 
@@ -51,10 +50,6 @@ tn_value tn_emit_filler(tn_grad *e, tn_dtype dtype, tn_node *anchor) {
 
 static tn_value stand_in(tn_backward *b, tn_edge edge);
 
-static tn_value emit_side(tn_grad *e, tn_value value, tn_value predicate, bool side) {
-  return tn_emitted_output(e, tn_emit2(e, "Switch", value, predicate), side);
-}
-
 static tn_value emit_always_live(tn_grad *e, tn_value value, const tn_branch *branch) {
   if (value && tn_dtype_is_ref(tn_edge_port(value->edge)->dtype)) {
     value = tn_emit1(e, "Identity", value);
@@ -62,7 +57,7 @@ static tn_value emit_always_live(tn_grad *e, tn_value value, const tn_branch *br
   for (; value && branch; branch = branch->outer) {
     tn_value filler = tn_emit_filler(e, value->dtype, branch->predicate.node);
     tn_value predicate = tn_grad_edge(e, branch->predicate);
-    value = tn_emit2(e, "Merge", value, emit_side(e, filler, predicate, !branch->side));
+    value = tn_emit2(e, "Merge", value, tn_emit_side(e, filler, predicate, !branch->side));
   }
   return value;
 }
@@ -70,7 +65,7 @@ static tn_value emit_always_live(tn_grad *e, tn_value value, const tn_branch *br
 static tn_value emit_in_branch(tn_backward *b, tn_value value, const tn_branch *branch) {
   if (!branch) return value;
   value = emit_in_branch(b, value, branch->outer);
-  return emit_side(&b->captures, value, stand_in(b, branch->predicate), branch->side);
+  return tn_emit_side(&b->captures, value, stand_in(b, branch->predicate), branch->side);
 }
 
 static bool is_small_constant(const tn_node *node) {
@@ -85,7 +80,7 @@ static tn_value capture(tn_backward *b, tn_value value) {
   if (!tn_grad_note(e, tn_branch_of(&b->branches, value->edge, &branch))) return NULL;
   if (tn_is_branch_switch(node)) {
     tn_value data = stand_in(b, node->inputs[0]);
-    return emit_side(e, data, stand_in(b, node->inputs[1]), value->edge.index);
+    return tn_emit_side(e, data, stand_in(b, node->inputs[1]), value->edge.index);
   }
   if (is_small_constant(node)) {
     return emit_in_branch(b, tn_emit(e, "Const", (tn_values){0}, node->attrs), branch);

@@ -95,20 +95,44 @@ static tn_status *add_entrance(tn_frame_loop *loop, tn_node *enter, tn_arena *ar
   return NULL;
 }
 
-tn_status *tn_frame_loop_of(const tn_node *node, tn_arena *arena, tn_frame_loop **out) {
+typedef struct entrance {
+  tn_node *enter;
+  const struct entrance *next; /* Of the same frame, in the graph's order. */
+} entrance;
+
+static tn_str frame_of(const tn_node *enter) {
+  return tn_attr_string(enter->attrs, "frame_name");
+}
+
+static tn_status *list_entrances(const tn_graph *graph, tn_frame_index *index, tn_arena *arena) {
+  for (int id = graph->node_count - 1; id >= 0; id--) {
+    tn_node *enter = graph->nodes[id];
+    if (!tn_is_enter(enter)) continue;
+    entrance *first = tn_arena_alloc(arena, sizeof *first);
+    if (!first) return tn_out_of_memory();
+    *first = (entrance){enter, tn_map_get(&index->by_frame, frame_of(enter))};
+    TN_TRY(tn_map_put(&index->by_frame, frame_of(enter), first));
+  }
+  return NULL;
+}
+
+void tn_frame_index_free(tn_frame_index *index) {
+  tn_map_free(&index->by_frame);
+}
+
+tn_status *tn_frame_loop_of(const tn_node *node, tn_frame_index *index, tn_arena *arena,
+                            tn_frame_loop **out) {
   *out = NULL;
   const tn_node *merge = merge_of_exit(node);
   if (!merge) return NULL;
   tn_frame_loop *loop = tn_arena_alloc(arena, sizeof *loop);
   if (!loop) return tn_out_of_memory();
   loop->condition = node->inputs[0].node->inputs[1].node;
-  tn_str frame = tn_attr_string(tn_enter_of_merge(merge)->attrs, "frame_name");
-  bool is_usual = !tn_attr_bool(tn_enter_of_merge(merge)->attrs, "is_constant");
-  for (int id = 0; id < node->graph->node_count; id++) {
-    tn_node *enter = node->graph->nodes[id];
-    if (tn_is_enter(enter) && tn_str_equal(tn_attr_string(enter->attrs, "frame_name"), frame)) {
-      TN_TRY(add_entrance(loop, enter, arena, &is_usual));
-    }
+  if (index->by_frame.count == 0) TN_TRY(list_entrances(node->graph, index, arena));
+  const tn_node *enter = tn_enter_of_merge(merge);
+  bool is_usual = !tn_attr_bool(enter->attrs, "is_constant");
+  for (const entrance *e = tn_map_get(&index->by_frame, frame_of(enter)); e; e = e->next) {
+    TN_TRY(add_entrance(loop, e->enter, arena, &is_usual));
   }
   if (is_usual) *out = loop;
   return NULL;

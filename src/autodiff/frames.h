@@ -31,9 +31,16 @@ typedef struct tn_frame_loop {
   int exit_count;
 } tn_frame_loop;
 
+/* A graph's Enter nodes by frame, listed when the first loop is met. Zeroed is ready. */
+typedef struct tn_frame_index {
+  tn_map by_frame;
+} tn_frame_index;
+
 /* The loop that a node is an Exit of; NULL if it is no Exit, or the loop is not of the usual form.
- */
-tn_status *tn_frame_loop_of(const tn_node *node, tn_arena *arena, tn_frame_loop **out);
+ * While the index is used, `arena` must be the same and the graph must not change. */
+tn_status *tn_frame_loop_of(const tn_node *node, tn_frame_index *index, tn_arena *arena,
+                            tn_frame_loop **out);
+void tn_frame_index_free(tn_frame_index *index);
 
 /* A branch that a value is in: it is live only if `predicate` is `side`. NULL means none. */
 typedef struct tn_branch {

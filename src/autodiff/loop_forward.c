@@ -124,7 +124,7 @@ static tn_value emit_loop_merge(tn_grad *e, tn_value enter) {
   tn_graph_builder *builder = (tn_graph_builder *)e->builder;
   tn_graph *graph = enter->edge.node->graph;
   tn_node_spec spec = {
-      .name = tn_graph_fresh_name(graph, builder->scope, "Merge", &builder->name_counts),
+      .name = tn_graph_fresh_name(graph, builder->scope, "Merge"),
       .op = tn_str_of("Merge"),
       .inputs = (tn_edge[]){enter->edge, {0}},
       .input_count = 2,

@@ -2,6 +2,7 @@
 
 #include "autodiff/frames.h"
 #include "autodiff/loop.h"
+#include "base/alloc.h"
 
 /* A node, or a whole loop, whose inputs are being read. */
 typedef struct visit {
@@ -10,12 +11,15 @@ typedef struct visit {
   int next_input;
 } visit;
 
+/* Nothing here is sized by the graph, of which a loop's body is a small part. */
 typedef struct reader {
   tn_records *records;
   tn_grad *holder;
   bool is_loop_body;
-  bool *is_seen; /* By node id. */
+  tn_frame_index frames;
+  tn_map seen; /* Nodes, by name. */
   visit *stack;
+  size_t stack_capacity;
   int depth;
 } reader;
 
@@ -51,7 +55,12 @@ static tn_status *add_record(reader *r, const visit *v) {
   }
   TN_TRY(tn_grad_status(r->holder));
   TN_TRY(tn_node_recheck(node));
-  tn_record *record = &r->records->items[r->records->count++];
+  tn_records *records = r->records;
+  if (!tn_reserve(&records->items, &records->capacity, (size_t)records->count + 1,
+                  sizeof *records->items)) {
+    return tn_out_of_memory();
+  }
+  tn_record *record = &records->items[records->count++];
   *record = (tn_record){
       .op = {node->signature->name, node->name, {inputs, input_count}, node->attrs},
       .outputs = {outputs, output_count},
@@ -62,13 +71,20 @@ static tn_status *add_record(reader *r, const visit *v) {
   return NULL;
 }
 
+static tn_status *mark_seen(reader *r, tn_node *node) {
+  return tn_map_put(&r->seen, tn_str_of(node->name), node);
+}
+
 static tn_status *begin_visit(reader *r, tn_node *node) {
-  if (!node || r->is_seen[node->id]) return NULL;
+  if (!node || tn_map_get(&r->seen, tn_str_of(node->name))) return NULL;
   if (r->is_loop_body && (tn_is_enter(node) || tn_is_loop_merge(node))) return NULL;
   tn_frame_loop *loop;
-  TN_TRY(tn_frame_loop_of(node, &r->holder->scratch, &loop));
-  r->is_seen[node->id] = true;
-  for (int i = 0; loop && i < loop->exit_count; i++) r->is_seen[loop->exits[i].node->id] = true;
+  TN_TRY(tn_frame_loop_of(node, &r->frames, &r->holder->scratch, &loop));
+  TN_TRY(mark_seen(r, node));
+  for (int i = 0; loop && i < loop->exit_count; i++) TN_TRY(mark_seen(r, loop->exits[i].node));
+  if (!tn_reserve(&r->stack, &r->stack_capacity, (size_t)r->depth + 1, sizeof *r->stack)) {
+    return tn_out_of_memory();
+  }
   r->stack[r->depth++] = (visit){node, loop, 0};
   return NULL;
 }
@@ -88,18 +104,17 @@ static tn_status *read_from(reader *r, tn_node *root) {
 }
 
 tn_status *tn_records_read(tn_records *records, tn_values roots, bool is_loop_body) {
-  if (roots.count == 0) return NULL;
-  int node_count = roots.items[0]->edge.node->graph->node_count;
   reader r = {.records = records, .holder = &records->holder, .is_loop_body = is_loop_body};
-  r.is_seen = tn_grad_scratch(r.holder, node_count, sizeof *r.is_seen);
-  r.stack = tn_grad_scratch(r.holder, node_count, sizeof *r.stack);
-  records->items = tn_grad_scratch(r.holder, node_count, sizeof *records->items);
-  if (r.holder->failure) return tn_grad_status(r.holder);
-  for (int i = 0; i < roots.count; i++) TN_TRY(read_from(&r, roots.items[i]->edge.node));
-  return NULL;
+  tn_status *err = NULL;
+  for (int i = 0; !err && i < roots.count; i++) err = read_from(&r, roots.items[i]->edge.node);
+  tn_frame_index_free(&r.frames);
+  tn_map_free(&r.seen);
+  tn_free(r.stack);
+  return err;
 }
 
 void tn_records_free(tn_records *records) {
+  tn_free(records->items);
   tn_grad_free(&records->holder);
 }
 

@@ -8,6 +8,7 @@
 typedef struct tn_records {
   tn_record *items; /* Each comes after those that it depends on. */
   int count;
+  size_t capacity;
   tn_grad holder;
 } tn_records;
 

@@ -23,7 +23,6 @@ tn_status *tn_trace_begin(tn_trace *trace, const tn_op_hooks *hooks, tn_op_finde
 }
 
 void tn_trace_end(tn_trace *trace) {
-  tn_graph_builder_free(&trace->graph_builder);
   tn_object_release(trace->body.graph);
   trace->body.graph = NULL;
 }

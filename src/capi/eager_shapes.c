@@ -166,6 +166,5 @@ void TFE_InferShapes(TFE_Op *op, TF_ShapeAndTypeList *input_shapes, TF_Tensor **
   tn_status *err = infer(op, &facts, &emitter, &node);
   tn_report(status, err ? err : give_shapes(node, output_shapes));
   tn_grad_free(&emitter);
-  tn_graph_builder_free(&builder);
   tn_object_release(graph);
 }

@@ -170,7 +170,7 @@ int TF_GraphGetFunctions(TF_Graph *g, TF_Function **funcs, int max_func, TF_Stat
   int count = 0;
   tn_status *err = tn_require_array(funcs, max_func, "functions");
   for (; !err && count < max_func && count < graph->library.count; count++) {
-    err = tn_give_function(tn_object_retain(graph->library.entries[count].function), &funcs[count]);
+    err = tn_give_function(tn_object_retain(graph->library.functions[count]), &funcs[count]);
   }
   while (err && count > 0) TF_DeleteFunction(funcs[--count]);
   tn_unlock_graph(graph, err, status);

@@ -39,9 +39,9 @@ static TF_Output output_of(tn_value value) {
 
 static tn_status *add_gradients(tn_graph *graph, const gradient_call *call) {
   const char *prefix = call->prefix ? call->prefix : "gradients";
-  bool is_taken;
-  TN_TRY(tn_graph_has_scope(graph, prefix, &is_taken));
-  if (call->prefix && is_taken) {
+  bool is_taken = false;
+  if (call->prefix) TN_TRY(tn_graph_has_scope(graph, prefix, &is_taken));
+  if (is_taken) {
     return tn_invalid("the graph already has operations under the prefix '%s'; choose another",
                       prefix);
   }
@@ -57,7 +57,6 @@ static tn_status *add_gradients(tn_graph *graph, const gradient_call *call) {
     if (!call->is_dense) call->rows[i] = output_of(found[i].rows);
   }
   tn_grad_free(&g);
-  tn_graph_builder_free(&builder);
   return err;
 }
 

@@ -15,6 +15,7 @@ static void destroy_graph(tn_object *object) {
   tn_library_free(&graph->library);
   tn_map_free(&graph->by_name);
   tn_map_free(&graph->scopes);
+  tn_map_free(&graph->last_numbers);
   tn_arena_free(&graph->arena);
   pthread_mutex_destroy(&graph->lock);
 }
@@ -383,6 +384,7 @@ void tn_graph_truncate(tn_graph *graph, int node_count) {
     tn_map_free(&graph->scopes);
     graph->scoped_count = 0;
   }
+  if (node_count < graph->node_count) tn_map_free(&graph->last_numbers); /* Names come free. */
   while (graph->node_count > node_count) {
     tn_node *node = graph->nodes[--graph->node_count];
     disconnect(node);

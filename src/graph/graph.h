@@ -73,6 +73,7 @@ struct tn_graph {
   tn_map by_name;
   tn_map scopes; /* Of the first `scoped_count` nodes; made when they are asked for. */
   int scoped_count;
+  tn_map last_numbers; /* What tn_graph_fresh_name last put after each name that was taken. */
   tn_library library;
   const tn_library *outer_library; /* Optional: searched after its own. */
   uint64_t revision;               /* Changes when what is known of a node does. */
@@ -140,9 +141,8 @@ typedef struct tn_graph_mark {
 tn_graph_mark tn_graph_mark_now(const tn_graph *graph);
 void tn_graph_revert(tn_graph *graph, tn_graph_mark mark);
 
-/* "scope/base", with "_1", "_2"... added if need be. `counts` maps each base to its last number. */
-const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *base,
-                                tn_map *counts);
+/* "scope/base", with "_1", "_2"... added if need be. NULL without memory. */
+const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *base);
 
 /* Finds whether a node is named `scope`, or has a name that starts with "scope/". */
 tn_status *tn_graph_has_scope(tn_graph *graph, const char *scope, bool *has);

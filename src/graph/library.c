@@ -80,16 +80,12 @@ static bool functions_equal(const tn_function *a, const tn_function *b) {
                     unordered_hash(a->encoded, 1) == unordered_hash(b->encoded, 1));
 }
 
-tn_function *tn_library_find(const tn_library *library, tn_str name) {
-  return tn_map_get(&library->by_name, name);
+static tn_str name_of(const tn_function *function) {
+  return tn_str_of(function->signature.name);
 }
 
-static tn_library_entry *find_entry(const tn_library *library, tn_str name) {
-  const tn_function *function = tn_library_find(library, name);
-  for (int i = library->count - 1; function && i >= 0; i--) {
-    if (library->entries[i].function == function) return &library->entries[i];
-  }
-  return NULL;
+tn_function *tn_library_find(const tn_library *library, tn_str name) {
+  return tn_map_get(&library->by_name, name);
 }
 
 static bool names_an_op(tn_str name) {
@@ -100,63 +96,67 @@ static bool names_an_op(tn_str name) {
 }
 
 tn_status *tn_library_add(tn_library *library, tn_function *function) {
-  tn_str name = tn_str_of(function->signature.name);
+  tn_str name = name_of(function);
   const tn_function *namesake = tn_library_find(library, name);
   if (namesake && functions_equal(namesake, function)) return NULL;
   if (namesake || names_an_op(name)) {
     return tn_invalid("cannot add function '%s': %s has that name", name.data,
                       namesake ? "a different function" : "an op");
   }
-  if (!tn_reserve(&library->entries, &library->capacity, (size_t)library->count + 1,
-                  sizeof *library->entries)) {
+  if (!tn_reserve(&library->functions, &library->capacity, (size_t)library->count + 1,
+                  sizeof(tn_function *))) {
     return tn_out_of_memory();
   }
   TN_TRY(tn_map_put(&library->by_name, name, function));
-  library->entries[library->count++] = (tn_library_entry){tn_object_retain(function), NULL};
+  library->functions[library->count++] = tn_object_retain(function);
   return NULL;
 }
 
-static void remove_entry(tn_library *library, tn_library_entry *entry) {
-  tn_map_remove(&library->by_name, tn_str_of(entry->function->signature.name));
-  tn_object_release(entry->function);
-  tn_free(entry->gradient);
-  tn_library_entry *last = &library->entries[--library->count];
-  memmove(entry, entry + 1, (size_t)(last - entry) * sizeof *entry);
+static void remove_at(tn_library *library, int index) {
+  tn_function **place = &library->functions[index];
+  tn_map_remove(&library->by_name, name_of(*place));
+  tn_free(tn_map_remove(&library->gradients, name_of(*place)));
+  tn_object_release(*place);
+  library->count--;
+  memmove(place, place + 1, (size_t)(library->count - index) * sizeof(tn_function *));
 }
 
 tn_status *tn_library_remove(tn_library *library, tn_str name) {
-  tn_library_entry *entry = find_entry(library, name);
-  if (!entry) return tn_invalid("there is no function '%.*s' to remove", TN_STR_ARGS(name));
-  remove_entry(library, entry);
+  const tn_function *function = tn_library_find(library, name);
+  if (!function) return tn_invalid("there is no function '%.*s' to remove", TN_STR_ARGS(name));
+  int index = library->count - 1;
+  while (library->functions[index] != function) index--;
+  remove_at(library, index);
   return NULL;
 }
 
 tn_status *tn_library_set_gradient(tn_library *library, tn_str name, tn_str gradient) {
-  tn_library_entry *entry = find_entry(library, name);
-  if (!entry) return NULL; /* Pruned graphs keep the gradients of functions that are gone. */
-  if (entry->gradient && tn_str_is(gradient, entry->gradient)) return NULL;
-  if (entry->gradient) {
+  const tn_function *function = tn_library_find(library, name);
+  if (!function) return NULL; /* Pruned graphs keep the gradients of functions that are gone. */
+  const char *present = tn_library_gradient(library, name);
+  if (present && tn_str_is(gradient, present)) return NULL;
+  if (present) {
     return tn_invalid("function '%.*s' already has the gradient function '%s'", TN_STR_ARGS(name),
-                      entry->gradient);
+                      present);
   }
   tn_bytes copy = {0};
   tn_bytes_append_str(&copy, gradient);
-  entry->gradient = copy.data;
-  return tn_bytes_check(&copy);
+  tn_status *err = tn_bytes_check(&copy);
+  if (!err && copy.data) err = tn_map_put(&library->gradients, name_of(function), copy.data);
+  if (err) tn_bytes_free(&copy);
+  return err;
 }
 
 const char *tn_library_gradient(const tn_library *library, tn_str name) {
-  const tn_library_entry *entry = find_entry(library, name);
-  return entry ? entry->gradient : NULL;
+  return tn_map_get(&library->gradients, name);
 }
 
 tn_status *tn_library_merge(tn_library *library, const tn_library *other) {
   for (int i = 0; i < other->count; i++) {
-    tn_library_entry entry = other->entries[i];
-    TN_TRY(tn_library_add(library, entry.function));
-    if (!entry.gradient) continue;
-    tn_str name = tn_str_of(entry.function->signature.name);
-    TN_TRY(tn_library_set_gradient(library, name, tn_str_of(entry.gradient)));
+    tn_str name = name_of(other->functions[i]);
+    TN_TRY(tn_library_add(library, other->functions[i]));
+    const char *gradient = tn_library_gradient(other, name);
+    if (gradient) TN_TRY(tn_library_set_gradient(library, name, tn_str_of(gradient)));
   }
   return NULL;
 }
@@ -181,25 +181,27 @@ tn_status *tn_library_decode(tn_library *library, tn_str encoded) {
 
 void tn_library_encode(const tn_library *library, tn_bytes *out) {
   for (int i = 0; i < library->count; i++) {
-    tn_write_bytes(out, LIBRARY_FUNCTION, library->entries[i].function->encoded);
+    tn_write_bytes(out, LIBRARY_FUNCTION, library->functions[i]->encoded);
   }
   for (int i = 0; i < library->count; i++) {
-    const tn_library_entry *entry = &library->entries[i];
-    if (!entry->gradient) continue;
+    const tn_str name = name_of(library->functions[i]);
+    const char *gradient = tn_library_gradient(library, name);
+    if (!gradient) continue;
     size_t pair = tn_write_begin(out, LIBRARY_GRADIENT);
-    tn_write_string(out, GRADIENT_OF, entry->function->signature.name);
-    tn_write_string(out, GRADIENT_FUNCTION, entry->gradient);
+    tn_write_string(out, GRADIENT_OF, name.data);
+    tn_write_string(out, GRADIENT_FUNCTION, gradient);
     tn_write_end(out, pair);
   }
 }
 
 void tn_library_truncate(tn_library *library, int count) {
-  while (library->count > count) remove_entry(library, &library->entries[library->count - 1]);
+  while (library->count > count) remove_at(library, library->count - 1);
 }
 
 void tn_library_free(tn_library *library) {
   tn_library_truncate(library, 0);
-  tn_free(library->entries);
+  tn_free(library->functions);
+  tn_map_free(&library->gradients);
   tn_map_free(&library->by_name);
   *library = (tn_library){0};
 }

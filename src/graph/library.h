@@ -30,17 +30,13 @@ tn_status *tn_function_new(tn_str function_def, tn_function **out);
 /* A copy of the function with one attr added or replaced. */
 tn_status *tn_function_with_attr(const tn_function *function, tn_attr attr, tn_function **out);
 
-typedef struct tn_library_entry {
-  tn_function *function;
-  char *gradient; /* The name of the function that computes its gradient; optional. */
-} tn_library_entry;
-
 /* Zeroed is empty and ready. Not thread-safe. */
 typedef struct tn_library {
-  tn_library_entry *entries; /* In the order of their adding. */
+  tn_function **functions; /* In the order of their adding. */
   int count;
   size_t capacity;
   tn_map by_name;
+  tn_map gradients; /* From a function's name to that of the one that computes its gradient. */
 } tn_library;
 
 tn_function *tn_library_find(const tn_library *library, tn_str name);

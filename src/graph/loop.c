@@ -58,7 +58,6 @@ tn_status *tn_loop_new(tn_graph *parent, const tn_edge *inputs, int count, tn_lo
 typedef struct loop_builder {
   tn_loop *loop;
   const char *name;
-  tn_map name_counts;
   tn_edge *merges; /* These three have one for each variable. */
   tn_edge *switches;
   tn_edge *values;
@@ -68,7 +67,7 @@ static tn_status *add(loop_builder *b, const char *op_name, const tn_edge *input
                       tn_attrs attrs, tn_edge *result) {
   tn_graph *graph = b->loop->parent;
   tn_node_spec spec = {
-      .name = tn_graph_fresh_name(graph, b->name, op_name, &b->name_counts),
+      .name = tn_graph_fresh_name(graph, b->name, op_name),
       .attrs = attrs,
       .op = tn_str_of(op_name),
       .inputs = inputs,
@@ -162,7 +161,6 @@ tn_status *tn_loop_build(tn_loop *loop, const char *name) {
   int node_count = loop->parent->node_count;
   loop_builder b = {.loop = loop};
   tn_status *err = build(&b, name);
-  tn_map_free(&b.name_counts);
   if (!err) return NULL;
   tn_graph_truncate(loop->parent, node_count);
   return tn_annotate(err, "loop '%s'", name);

@@ -28,20 +28,23 @@ bool tn_node_name_is_valid(tn_str name) {
   return name.size > 0;
 }
 
-const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *base,
-                                tn_map *counts) {
+static tn_status *start_numbering(tn_graph *graph, tn_map *numbers, tn_str name, int **number) {
+  *number = tn_arena_alloc(&graph->arena, sizeof **number);
+  return *number ? tn_map_put(numbers, name, *number) : tn_out_of_memory();
+}
+
+const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *base) {
   const char *stem = tn_arena_path(&graph->arena, scope, tn_str_of(base));
   if (!stem || !tn_graph_find(graph, tn_str_of(stem))) return stem;
-  int *count = tn_map_get(counts, tn_str_of(stem));
-  if (!count) {
-    count = tn_arena_alloc(&graph->arena, sizeof *count);
-    tn_status *err = count ? tn_map_put(counts, tn_str_of(stem), count) : tn_out_of_memory();
+  int *last_number = tn_map_get(&graph->last_numbers, tn_str_of(stem));
+  if (!last_number) {
+    tn_status *err = start_numbering(graph, &graph->last_numbers, tn_str_of(stem), &last_number);
     tn_status_free(err);
     if (err) return NULL;
   }
   const char *name;
   do {
-    name = tn_arena_printf(&graph->arena, "%s_%d", stem, ++*count);
+    name = tn_arena_printf(&graph->arena, "%s_%d", stem, ++*last_number);
   } while (name && tn_graph_find(graph, tn_str_of(name)));
   return name;
 }
@@ -49,8 +52,8 @@ const char *tn_graph_fresh_name(tn_graph *graph, const char *scope, const char *
 /* "a/b/c" has the scopes "a" and "a/b" too. Each maps to the last number that was put after it. */
 static tn_status *index_scopes(tn_graph *graph, tn_str name) {
   while (name.size > 0 && !tn_map_get(&graph->scopes, name)) {
-    int *last_number = tn_arena_alloc(&graph->arena, sizeof *last_number);
-    TN_TRY(last_number ? tn_map_put(&graph->scopes, name, last_number) : tn_out_of_memory());
+    int *last_number;
+    TN_TRY(start_numbering(graph, &graph->scopes, name, &last_number));
     const char *slash = memrchr(name.data, '/', name.size);
     name.size = slash ? (size_t)(slash - name.data) : 0;
   }

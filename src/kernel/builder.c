@@ -114,7 +114,7 @@ static tn_status *add_node(tn_builder *builder, const tn_application *applicatio
   TN_TRY(edges_of(builder->graph, application->inputs, &inputs));
   const char *base = application->node_name ? application->node_name : application->op_name;
   tn_node_spec spec = {
-      .name = tn_graph_fresh_name(builder->graph, self->scope, base, &self->name_counts),
+      .name = tn_graph_fresh_name(builder->graph, self->scope, base),
       .attrs = application->attrs,
       .op = tn_str_of(application->op_name),
       .inputs = inputs,
@@ -148,8 +148,4 @@ tn_graph_builder tn_graph_builder_of(tn_graph *graph, const char *scope, tn_op_f
   tn_builder builder = {.apply = add_node, .constant = add_constant, .find_op = find_op};
   builder.graph = graph;
   return (tn_graph_builder){.builder = builder, .scope = scope};
-}
-
-void tn_graph_builder_free(tn_graph_builder *builder) {
-  tn_map_free(&builder->name_counts);
 }

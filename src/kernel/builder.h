@@ -84,12 +84,10 @@ tn_status *tn_builder_announce(tn_builder *builder, const tn_application *applie
 typedef struct tn_graph_builder {
   tn_builder builder;
   const char *scope; /* Of the names that it makes up. */
-  tn_map name_counts;
 } tn_graph_builder;
 
 /* Borrows the graph and the scope. */
 tn_graph_builder tn_graph_builder_of(tn_graph *graph, const char *scope, tn_op_finder *find_op);
-void tn_graph_builder_free(tn_graph_builder *builder);
 
 /* What a gradient function sees. Zeroed apart from `builder`, it serves any code that emits ops. */
 struct tn_grad {
@@ -109,7 +107,9 @@ struct tn_grad {
 bool tn_grad_note(tn_grad *g, tn_status *failure);
 void tn_grad_free(tn_grad *g);
 
-/* A value that lasts as long as `g`; NULL on failure, which has stuck. */
+/* These give a value that lasts as long as `g`; NULL on failure, which has stuck. The first takes
+ * NULL too. */
+tn_value tn_grad_hold(tn_grad *g, tn_value value);
 tn_value tn_grad_edge(tn_grad *g, tn_edge edge);
 
 #endif

@@ -99,10 +99,19 @@ tn_status *tn_grad_set_rows(tn_grad *g, int index, tn_value gradient, tn_value r
   return tn_grad_set(g, index, tn_emit2(g, "Reshape", gradient, shape));
 }
 
+/* Takes over the caller's reference. */
+static tn_value keep(tn_grad *g, tn_symbol *symbol) {
+  return tn_grad_note(g, tn_symbols_push(&g->held, symbol)) ? symbol : NULL;
+}
+
+tn_value tn_grad_hold(tn_grad *g, tn_value value) {
+  return value ? keep(g, tn_object_retain(value)) : NULL;
+}
+
 tn_value tn_grad_edge(tn_grad *g, tn_edge edge) {
   tn_symbol *symbol;
   if (g->failure || !tn_grad_note(g, tn_symbol_of_edge(edge, &symbol))) return NULL;
-  return tn_grad_note(g, tn_symbols_push(&g->held, symbol)) ? symbol : NULL;
+  return keep(g, symbol);
 }
 
 tn_status *tn_grad_identity(tn_grad *g) {
@@ -175,6 +184,10 @@ static tn_value emit_and_release(tn_grad *g, tn_tensor *tensor) {
   tn_value value = tn_emit_tensor(g, tensor);
   tn_tensor_release(tensor);
   return value;
+}
+
+tn_value tn_emit_side(tn_grad *g, tn_value value, tn_value predicate, bool side) {
+  return tn_emitted_output(g, tn_emit2(g, "Switch", value, predicate), side);
 }
 
 tn_value tn_emit_scalar(tn_grad *g, tn_dtype dtype, double value) {

@@ -66,6 +66,9 @@ tn_value tn_emit3(tn_grad *g, const char *op_name, tn_value a, tn_value b, tn_va
 /* Another output of the op whose first is `first`. */
 tn_value tn_emitted_output(tn_grad *g, tn_value first, int index);
 
+/* `value`, but live only if `predicate` is `side`: one output of a Switch. */
+tn_value tn_emit_side(tn_grad *g, tn_value value, tn_value predicate, bool side);
+
 /* Constants: a scalar of any numeric dtype, an int32 scalar, an int32 vector. */
 tn_value tn_emit_scalar(tn_grad *g, tn_dtype dtype, double value);
 tn_value tn_emit_int(tn_grad *g, int64_t value);

@@ -50,6 +50,13 @@ tn_status *tn_variable_obtain(const tn_kernel *kernel, tn_variable **out) {
   return tn_resource_obtain(&kernel->host->resources, key, init_variable, kernel, out);
 }
 
+tn_status *tn_variable_named_by(const char *op_name, const tn_kernel *kernel, tn_variable **out) {
+  *out = NULL;
+  bool is_handle = tn_same(op_name, "VarHandleOp") && !tn_variable_is_anonymous(kernel->attrs);
+  bool is_ref = tn_same(op_name, "VariableV2") || tn_same(op_name, "Variable");
+  return is_handle || is_ref ? tn_variable_obtain(kernel, out) : NULL;
+}
+
 tn_status *tn_variable_new(const tn_kernel *kernel, tn_variable **out) {
   *out = tn_object_new(&tn_variable_class);
   tn_status *err = *out ? init_variable(&(*out)->object, kernel) : tn_out_of_memory();

@@ -19,6 +19,9 @@ extern const tn_class tn_variable_class;
 tn_status *tn_variable_obtain(const tn_kernel *kernel, tn_variable **out);
 tn_status *tn_variable_new(const tn_kernel *kernel, tn_variable **out);
 
+/* The same for a node of any op; *out is NULL unless the node names one variable for all runs. */
+tn_status *tn_variable_named_by(const char *op_name, const tn_kernel *kernel, tn_variable **out);
+
 /* Whether a VarHandleOp's attrs ask for a new variable on every run. */
 bool tn_variable_is_anonymous(tn_attrs attrs);
 extern const char tn_anonymous_name[]; /* The shared_name that does. */

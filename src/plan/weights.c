@@ -14,10 +14,10 @@ static bool is_ref_variable(const tn_ir_node *node) {
 }
 
 static tn_status *find_variable(tn_ir *ir, tn_ir_node *node) {
-  bool is_handle = tn_ir_is(node, "VarHandleOp") && !tn_variable_is_anonymous(node->attrs);
-  if (!is_handle && !is_ref_variable(node)) return NULL;
+  if (node->role != TN_ROLE_KERNEL) return NULL;
   tn_kernel kernel = {node->op, node->name, node->attrs, ir->host, NULL};
-  TN_TRY(tn_variable_obtain(&kernel, &node->variable));
+  TN_TRY(tn_variable_named_by(node->op_name, &kernel, &node->variable));
+  if (!node->variable) return NULL;
   tn_status *err = tn_arena_keep(&ir->plan->arena, node->variable);
   tn_object_release(node->variable);
   return err;

@@ -150,7 +150,6 @@ static tn_status *add_pipeline(tn_graph *graph, const pipeline *p, const char *n
   *get_next = next ? next->edge.node : NULL;
   tn_status *err = tn_grad_status(&g);
   tn_grad_free(&g);
-  tn_graph_builder_free(&builder);
   if (err) tn_graph_revert(graph, mark);
   return err;
 }

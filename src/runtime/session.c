@@ -218,10 +218,6 @@ tn_status *tn_session_run_once(tn_session *session, const tn_run_spec *spec, tn_
 }
 
 tn_status *tn_session_variable(tn_session *session, const tn_node *node, tn_variable **out) {
-  *out = NULL;
-  bool is_variable = tn_node_is(node, "VarHandleOp") || tn_node_is(node, "VariableV2") ||
-                     tn_node_is(node, "Variable");
-  if (!is_variable || tn_variable_is_anonymous(node->attrs)) return NULL;
   tn_kernel kernel = {NULL, node->name, node->attrs, &session->engine.host, NULL};
-  return tn_variable_obtain(&kernel, out);
+  return tn_variable_named_by(node->signature->name, &kernel, out);
 }

@@ -48,8 +48,7 @@ static tn_status *merge_grad(tn_grad *g) {
   for (int i = 0; i < tn_grad_input_count(g); i++) {
     if (!tn_grad_wanted(g, i)) continue;
     tn_value is_taken = tn_emit2(g, "Equal", tn_grad_output(g, 1), tn_emit_int(g, i));
-    tn_value if_not_taken = tn_emit2(g, "Switch", tn_grad_upstream(g, 0), is_taken);
-    TN_TRY(tn_grad_set(g, i, tn_emitted_output(g, if_not_taken, 1)));
+    TN_TRY(tn_grad_set(g, i, tn_emit_side(g, tn_grad_upstream(g, 0), is_taken, true)));
   }
   return NULL;
 }

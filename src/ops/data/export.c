@@ -227,7 +227,7 @@ static tn_status *write_graph(exporter *e, const tn_tensor *dataset) {
   write_node(&e->out, "dataset", "_Retval", NAMES(result),
              TN_ATTRS(tn_type_attr("T", TN_VARIANT), tn_int_attr("index", 0)));
   for (int i = 0; i < e->library.count; i++) {
-    TN_TRY(scan_function(e, e->library.entries[i].function));
+    TN_TRY(scan_function(e, e->library.functions[i]));
   }
 
   size_t start = tn_write_begin(&e->out, TN_GRAPH_LIBRARY);
