@@ -174,23 +174,27 @@ tn_status *tn_checkpoint_require(const tn_checkpoint *checkpoint, tn_str name,
 
 /* Reading. */
 
-/* Fails unless each element of `wanted` is in just one piece. */
+/* Fails unless each element of `wanted` is in just one piece. Marking elements costs no more than
+ * reading them will, whereas comparing the pieces would cost the square of their number. */
 static tn_status *check_coverage(const tn_checkpoint *checkpoint, const tn_saved *saved,
                                  const tn_slice *wanted) {
-  int64_t missing = tn_shape_product(&wanted->shape, 0, wanted->shape.rank);
-  for (const tn_piece *piece = saved->pieces; piece; piece = piece->next) {
-    int64_t overlap = tn_slice_overlap(&piece->slice, wanted);
-    if (overlap == 0) continue;
-    missing -= overlap;
-    for (const tn_piece *other = piece->next; other; other = other->next) {
-      if (tn_slice_overlap(&piece->slice, &other->slice) == 0) continue;
-      return tn_error(TN_INTERNAL, "the checkpoint %s holds slices of \"%.*s\" that overlap",
-                      checkpoint->path, TN_STR_ARGS(saved->name));
-    }
+  const int64_t count = tn_shape_product(&wanted->shape, 0, wanted->shape.rank);
+  int64_t missing = count;
+  for (const tn_piece *piece = saved->pieces; piece && missing > 0; piece = piece->next) {
+    missing -= tn_slice_overlap(&piece->slice, wanted);
   }
-  if (missing == 0) return NULL;
-  return tn_invalid("the checkpoint %s holds only some of the wanted slices of \"%.*s\"",
-                    checkpoint->path, TN_STR_ARGS(saved->name));
+  if (missing > 0) {
+    return tn_invalid("the checkpoint %s holds only some of the wanted slices of \"%.*s\"",
+                      checkpoint->path, TN_STR_ARGS(saved->name));
+  }
+  bool *marks = tn_zalloc_array((size_t)count, sizeof *marks);
+  if (!marks) return tn_out_of_memory();
+  const tn_piece *piece = saved->pieces;
+  while (piece && tn_slice_mark_overlap(&piece->slice, wanted, marks)) piece = piece->next;
+  tn_free(marks);
+  if (!piece) return NULL;
+  return tn_error(TN_INTERNAL, "the checkpoint %s holds slices of \"%.*s\" that overlap",
+                  checkpoint->path, TN_STR_ARGS(saved->name));
 }
 
 static tn_status *copy_piece(tn_checkpoint *checkpoint, const tn_saved *saved,

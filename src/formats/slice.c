@@ -173,16 +173,33 @@ static int64_t position_in(const tn_slice *slice, const tn_slice *part, int64_t 
   return position;
 }
 
+/* How many elements of `part` at a time follow one another in `slice` too. */
+static int64_t run_in(const tn_slice *slice, const tn_slice *part) {
+  int64_t run = 1;
+  for (int axis = part->shape.rank - 1; axis >= 0; axis--) {
+    run *= part->shape.dims[axis];
+    if (part->shape.dims[axis] != slice->shape.dims[axis]) break;
+  }
+  return run;
+}
+
+bool tn_slice_mark_overlap(const tn_slice *from_slice, const tn_slice *to_slice, bool *marks) {
+  tn_slice common = intersection(from_slice, to_slice);
+  int64_t count = tn_shape_product(&common.shape, 0, common.shape.rank);
+  int64_t run = run_in(to_slice, &common);
+  for (int64_t i = 0; i < count; i += run) {
+    bool *first = marks + position_in(to_slice, &common, i);
+    if (memchr(first, true, (size_t)run)) return false;
+    memset(first, true, (size_t)run);
+  }
+  return true;
+}
+
 tn_status *tn_slice_copy_overlap(const tn_slice *from_slice, const tn_tensor *from,
                                  const tn_slice *to_slice, tn_tensor *to) {
   tn_slice common = intersection(from_slice, to_slice);
   int64_t count = tn_shape_product(&common.shape, 0, common.shape.rank);
-  int64_t run = 1;
-  for (int axis = common.shape.rank - 1; axis >= 0; axis--) {
-    int64_t length = common.shape.dims[axis];
-    run *= length;
-    if (length != from->shape.dims[axis] || length != to->shape.dims[axis]) break;
-  }
+  int64_t run = tn_min(run_in(from_slice, &common), run_in(to_slice, &common));
   for (int64_t i = 0; i < count; i += run) {
     TN_TRY(tn_copy_elements(to->dtype, tn_tensor_at(to, position_in(to_slice, &common, i)),
                             tn_tensor_at(from, position_in(from_slice, &common, i)), run));

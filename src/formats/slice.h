@@ -29,6 +29,10 @@ void tn_slice_key(tn_str name, const tn_slice *slice, tn_bytes *out);
 bool tn_slice_equal(const tn_slice *a, const tn_slice *b);
 int64_t tn_slice_overlap(const tn_slice *a, const tn_slice *b); /* In elements. */
 
+/* Marks the elements that the slices have in common, among one mark for each of `to_slice`'s. Gives
+ * false if one of them was marked already. */
+bool tn_slice_mark_overlap(const tn_slice *from_slice, const tn_slice *to_slice, bool *marks);
+
 /* Copies the elements that the slices have in common, between tensors of the slices' shapes. */
 tn_status *tn_slice_copy_overlap(const tn_slice *from_slice, const tn_tensor *from,
                                  const tn_slice *to_slice, tn_tensor *to);

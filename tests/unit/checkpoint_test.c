@@ -247,6 +247,38 @@ static void any_allocation_may_fail(void **state) {
   }
 }
 
+/* Saves two slices of a tensor, and reads all of it. */
+static tn_status *assemble_from(const char *first, const char *second) {
+  tn_save_item items[] = {{tn_str_of("w"), NULL, tn_str_of(first)},
+                          {tn_str_of("w"), NULL, tn_str_of(second)}};
+  tn_tensor *pieces[TN_COUNT(items)];
+  for (int i = 0; i < TN_COUNT(items); i++) {
+    tn_shape whole;
+    tn_slice slice;
+    succeed(tn_slice_parse(items[i].slice, &whole, &slice));
+    succeed(tn_tensor_new_from(NULL, TN_FLOAT, &slice.shape, WEIGHTS, &pieces[i]));
+    items[i].tensor = pieces[i];
+  }
+  succeed(tn_checkpoint_save("ckpt", items, TN_COUNT(items)));
+  tn_checkpoint *checkpoint;
+  succeed(tn_checkpoint_open("ckpt", &checkpoint));
+  tn_tensor *whole = NULL;
+  tn_status *err = read_named(checkpoint, "w", &whole);
+  tn_tensor_release(whole);
+  tn_object_release(checkpoint);
+  for (int i = 0; i < TN_COUNT(pieces); i++) tn_tensor_release(pieces[i]);
+  return err;
+}
+
+static void slices_must_cover_each_element_once(void **state) {
+  (void)state;
+  succeed(assemble_from("2 4 -:0,2", "2 4 -:2,2"));
+  refuse(assemble_from("2 4 -:0,2", "2 4 -:3,1"), TN_INVALID_ARGUMENT, "only some");
+  refuse(assemble_from("2 4 -:0,3", "2 4 -:2,2"), TN_INTERNAL, "overlap");
+  /* The right number of elements, with some twice and some not at all. */
+  refuse(assemble_from("2 4 -:0,2", "2 4 1,1:-"), TN_INTERNAL, "overlap");
+}
+
 static void a_table_of_many_blocks_finds_each_key(void **state) {
   (void)state;
   enum { ROWS = 40 };
@@ -301,6 +333,7 @@ int main(void) {
       TEST_IN_FOLDER(damage_is_noticed_wherever_it_is),
       TEST_IN_FOLDER(malformed_rows_are_refused_safely),
       TEST_IN_FOLDER(any_allocation_may_fail),
+      TEST_IN_FOLDER(slices_must_cover_each_element_once),
       TEST_IN_FOLDER(a_table_of_many_blocks_finds_each_key),
       cmocka_unit_test(snappy_is_decompressed),
   };
