@@ -125,8 +125,8 @@ TF_CAPI_EXPORT void TenonDeleteOutline(TenonOutline *outline);
 TF_CAPI_EXPORT unsigned char TenonOpHasGradient(const char *op_type);
 
 /* Sandboxes, for models that are not trusted. The environment variable TENON_SANDBOX gives one to
- * every session, context and import whose options have none: "1" for the defaults, or for example
- * "memory=512M,time=10s,folder=/var/scratch". */
+ * every checkpoint reader, and to every session, context and import whose options have none: "1"
+ * for the defaults, or for example "memory=512M,time=10s,folder=/var/scratch". */
 
 typedef struct TenonSandbox {
   /* For all that a session or a context holds, results included until they are deleted. Past it

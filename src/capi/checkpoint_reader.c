@@ -1,40 +1,64 @@
-/* TF_CheckpointReader is another name for tn_checkpoint. */
+/* TF_CheckpointReader: the tensors of a checkpoint, without a graph. */
+#include "base/alloc.h"
+#include "base/folder.h"
+#include "base/scope.h"
 #include "capi/tensor.h"
 #include "formats/checkpoint.h"
 #include "tensorflow/c/c_api_experimental.h"
 
-static tn_checkpoint *checkpoint_of(TF_CheckpointReader *reader) {
-  return (tn_checkpoint *)reader;
-}
+struct TF_CheckpointReader {
+  tn_checkpoint *checkpoint;
+  tn_sandbox *sandbox; /* Optional. A reader has no options, so it is the environment's. */
+};
 
 static const tn_saved *find(TF_CheckpointReader *reader, const char *name) {
-  return reader && name ? tn_checkpoint_find(checkpoint_of(reader), tn_str_of(name)) : NULL;
+  return reader && name ? tn_checkpoint_find(reader->checkpoint, tn_str_of(name)) : NULL;
 }
 
 static tn_status *require(TF_CheckpointReader *reader, const char *name, const tn_saved **saved) {
   TN_TRY(tn_require(reader, "the checkpoint reader"));
   TN_TRY(tn_require(name, "the tensor's name"));
-  return tn_checkpoint_require(checkpoint_of(reader), tn_str_of(name), saved);
+  return tn_checkpoint_require(reader->checkpoint, tn_str_of(name), saved);
+}
+
+static tn_status *admit_folder_of(tn_sandbox *sandbox, const char *filename) {
+  tn_arena arena = {0};
+  const char *folder = tn_path_folder(&arena, filename);
+  tn_status *err = folder ? tn_sandbox_admit_model(sandbox, folder) : tn_out_of_memory();
+  tn_arena_free(&arena);
+  return err;
+}
+
+static tn_status *open_reader(TF_CheckpointReader *reader, const char *filename) {
+  TN_TRY(tn_require(filename, "the checkpoint's file name"));
+  TN_TRY(tn_sandbox_new(NULL, &reader->sandbox));
+  if (reader->sandbox) TN_TRY(admit_folder_of(reader->sandbox, filename));
+  tn_scope scope;
+  tn_scope_enter(&scope, reader->sandbox);
+  return tn_scope_leave(&scope, tn_checkpoint_open(filename, &reader->checkpoint));
 }
 
 TF_CheckpointReader *TF_NewCheckpointReader(const char *filename, TF_Status *status) {
-  tn_checkpoint *checkpoint = NULL;
-  tn_status *err = tn_require(filename, "the checkpoint's file name");
-  tn_report(status, err ? err : tn_checkpoint_open(filename, &checkpoint));
-  return (TF_CheckpointReader *)checkpoint;
+  TF_CheckpointReader *reader = tn_zalloc(sizeof *reader);
+  if (tn_report(status, reader ? open_reader(reader, filename) : tn_out_of_memory())) return reader;
+  TF_DeleteCheckpointReader(reader);
+  return NULL;
 }
 
 void TF_DeleteCheckpointReader(TF_CheckpointReader *reader) {
-  tn_object_release(checkpoint_of(reader));
+  if (!reader) return;
+  tn_object_release(reader->checkpoint);
+  tn_sandbox_free(reader->sandbox);
+  tn_free(reader);
 }
 
 int TF_CheckpointReaderSize(TF_CheckpointReader *reader) {
-  return reader ? tn_checkpoint_count(checkpoint_of(reader)) : 0;
+  return reader ? tn_checkpoint_count(reader->checkpoint) : 0;
 }
 
 const char *TF_CheckpointReaderGetVariable(TF_CheckpointReader *reader, int index) {
   if (index < 0 || index >= TF_CheckpointReaderSize(reader)) return NULL;
-  return tn_checkpoint_at(checkpoint_of(reader), index)->name.data;
+  return tn_checkpoint_at(reader->checkpoint, index)->name.data;
 }
 
 int TF_CheckpointReaderHasTensor(TF_CheckpointReader *reader, const char *name) {
@@ -73,7 +97,9 @@ static tn_status *get_tensor(TF_CheckpointReader *reader, const char *name, TF_T
   const tn_saved *saved;
   TN_TRY(require(reader, name, &saved));
   tn_tensor *tensor;
-  TN_TRY(tn_checkpoint_read(checkpoint_of(reader), saved, NULL, &tensor));
+  tn_scope scope;
+  tn_scope_enter(&scope, reader->sandbox);
+  TN_TRY(tn_scope_leave(&scope, tn_checkpoint_read(reader->checkpoint, saved, NULL, &tensor)));
   return tn_give_tensor(tensor, out);
 }
 

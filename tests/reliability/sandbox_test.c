@@ -7,7 +7,9 @@
 #include "base/file.h"
 #include "base/pool.h"
 #include "base/scope.h"
+#include "formats/checkpoint_writer.h"
 #include "models.h"
+#include "tensorflow/c/c_api_experimental.h"
 
 enum { MEGABYTE = 1 << 20 };
 
@@ -390,6 +392,35 @@ TEST(listing_tags_is_confined_too) {
   assert_fails(TF_PERMISSION_DENIED);
 }
 
+static void read_checkpoint_under(const char *setting) {
+  setenv("TENON_SANDBOX", setting, true);
+  TF_CheckpointReader *reader = TF_NewCheckpointReader("model/data", status);
+  unsetenv("TENON_SANDBOX");
+  if (reader) TF_DeleteTensor(TF_CheckpointReaderGetTensor(reader, "w", status));
+  TF_DeleteCheckpointReader(reader);
+}
+
+TEST(a_checkpoint_reader_is_confined_too) {
+  tn_tensor *weights;
+  assert_null(tn_tensor_new(NULL, TN_INT8, TN_SHAPE(2 * MEGABYTE), &weights));
+  memset(weights->data, 1, 2 * MEGABYTE);
+  assert_int_equal(mkdir("model", 0777), 0);
+  assert_null(
+      tn_checkpoint_save("model/data", &(tn_save_item){tn_str_of("w"), weights, tn_str_of("")}, 1));
+  tn_tensor_release(weights);
+  read_checkpoint_under("memory=3M");
+  assert_ok();
+  read_checkpoint_under("memory=1M");
+  assert_fails_naming(TF_RESOURCE_EXHAUSTED, "sandbox");
+
+  assert_int_equal(rename("model/data.data-00000-of-00001", "outside"), 0);
+  assert_int_equal(symlink("../outside", "model/data.data-00000-of-00001"), 0);
+  read_checkpoint_under("0");
+  assert_ok();
+  read_checkpoint_under("1");
+  assert_fails(TF_PERMISSION_DENIED);
+}
+
 TEST(a_wrong_setting_opens_no_session) {
   const char *settings[] = {"yes",     "memory=",    "memory=1T", "memory=-1",          "time=5",
                             "time=0s", "memory=1M,", "folder=",   "memory=99999999999G"};
@@ -465,6 +496,7 @@ int main(void) {
       CASE_IN_FOLDER(work_that_is_done_in_slices_is_right),
       CASE_IN_FOLDER(the_environment_gives_a_sandbox_to_programs_that_ask_for_none),
       CASE_IN_FOLDER(listing_tags_is_confined_too),
+      CASE_IN_FOLDER(a_checkpoint_reader_is_confined_too),
       CASE_IN_FOLDER(a_wrong_setting_opens_no_session),
       CASE_IN_FOLDER(an_eager_context_is_confined),
       CASE_IN_FOLDER(an_import_is_capped),
