@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/file_write.h"
+#include "base/integer.h"
 #include "formats/checkpoint.h"
 #include "formats/checkpoint_writer.h"
 #include "formats/csv.h"
@@ -133,9 +134,9 @@ static void make_checkpoints(corpus *seeds) {
 static const char STREAM_PATH[] = "stream";
 
 /* Of the file that holds the input. */
-static void read_stream(tn_str input, void (*read)(tn_stream *)) {
+static void read_stream(tn_compression compression, void (*read)(tn_stream *)) {
   tn_stream *stream;
-  if (!succeeds(tn_stream_open(STREAM_PATH, tn_compression_of(input), &stream))) return;
+  if (!succeeds(tn_stream_open(STREAM_PATH, compression, &stream))) return;
   read(stream);
   tn_stream_close(stream);
 }
@@ -169,8 +170,23 @@ static void read_records(tn_stream *stream) {
 
 static void run_tfrecord(tn_str input) {
   must(tn_file_write(STREAM_PATH, input, false));
-  read_stream(input, read_records);
+  read_stream(tn_compression_of(input), read_records);
+  read_stream(TN_SNAPPY, read_records); /* It has no header to be known by. */
   succeeds(tn_idx_read_header(STREAM_PATH, &(tn_idx_header){0}));
+}
+
+/* In blocks that each hold one literal: the block's length, the text's, a tag, and the text. */
+static void add_snappy_stream(corpus *seeds, tn_str contents) {
+  enum { MOST_TEXT = 40 };
+  tn_bytes packed = {0};
+  for (size_t at = 0; at < contents.size; at += MOST_TEXT) {
+    const uint8_t size = (uint8_t)tn_min(MOST_TEXT, (int64_t)(contents.size - at));
+    const uint8_t head[] = {0, 0, 0, size + 2, size, (uint8_t)((size - 1) << 2)};
+    tn_bytes_append(&packed, head, sizeof head);
+    tn_bytes_append(&packed, contents.data + at, size);
+  }
+  corpus_add(seeds, tn_bytes_str(&packed));
+  tn_bytes_free(&packed);
 }
 
 static void make_tfrecords(corpus *seeds) {
@@ -185,6 +201,7 @@ static void make_tfrecords(corpus *seeds) {
   tn_bytes file = {0};
   must(tn_file_read(STREAM_PATH, &file));
   add_stream(seeds, tn_bytes_str(&file));
+  add_snappy_stream(seeds, tn_bytes_str(&file));
   corpus_add(seeds, (tn_str){IDX, sizeof IDX - 1});
   tn_bytes_free(&file);
 }
@@ -220,9 +237,9 @@ static void read_lines(tn_stream *stream) {
 
 static void run_csv(tn_str input) {
   must(tn_file_write(STREAM_PATH, input, false));
-  read_stream(input, read_quoted);
-  read_stream(input, read_unquoted);
-  read_stream(input, read_lines);
+  read_stream(tn_compression_of(input), read_quoted);
+  read_stream(tn_compression_of(input), read_unquoted);
+  read_stream(tn_compression_of(input), read_lines);
 }
 
 static void make_csvs(corpus *seeds) {
