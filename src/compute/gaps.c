@@ -79,21 +79,3 @@ const tn_sorted_columns *tn_sort_columns(const uint64_t *filled, tn_range range,
   room->total = range.count;
   return front < range.count ? room : NULL;
 }
-
-void tn_gather_columns(const float *from, int64_t from_stride, int64_t rows, const int16_t *order,
-                       int64_t count, float *to, int64_t to_stride) {
-  enum { TOGETHER = 4 }; /* Rows that share the reading of an index. */
-  int64_t row = 0;
-  for (; row + TOGETHER <= rows; row += TOGETHER) {
-    for (int64_t i = 0; i < count; i++) {
-      const float *column = from + row * from_stride + order[i];
-      TN_UNROLL
-      for (int64_t k = 0; k < TOGETHER; k++)
-        to[(row + k) * to_stride + i] = column[k * from_stride];
-    }
-  }
-  for (; row < rows; row++) {
-    for (int64_t i = 0; i < count; i++)
-      to[row * to_stride + i] = from[row * from_stride + order[i]];
-  }
-}

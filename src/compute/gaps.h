@@ -35,8 +35,4 @@ static inline int64_t tn_kept_columns(const tn_sorted_columns *sorted, int64_t t
   return sorted ? sorted->filled + 1 : total;
 }
 
-/* Copies the `count` columns that `order` lists. */
-void tn_gather_columns(const float *from, int64_t from_stride, int64_t rows, const int16_t *order,
-                       int64_t count, float *to, int64_t to_stride);
-
 #endif

@@ -380,8 +380,28 @@ static void stream_panels(const tn_gemm_block *block) {
   }
 }
 
+/* The same order, but each tile runs an errand while any is left. */
+static void run_errands(const tn_gemm_block *block) {
+  const tn_errand idle = {(uintptr_t)block, 0};
+  tile t = {.block = block};
+  tn_errands *errands = block->errands;
+  for (int64_t column = 0; column < block->columns; column += PANEL_WIDTH) {
+    for (int row = 0, height; row < block->rows; row += height) {
+      const tn_errand errand = tn_errands_remain(errands) ? errands->items[errands->done++] : idle;
+      t.prefetch = errand.start;
+      t.prefetch_step = errand.step;
+      height = height_of(block->rows - row);
+      sweep_down(&t, row, height, column, 0);
+    }
+  }
+}
+
 static void multiply(const tn_gemm_block *block) {
   enum { GROUP_ROWS = JOINED_ROWS * TILE_ROWS };
+  if (tn_errands_remain(block->errands)) {
+    run_errands(block);
+    return;
+  }
   if (block->streams_weights && block->rows > TN_COUNT(wide_routines)) {
     stream_panels(block);
     return;
@@ -498,6 +518,7 @@ const tn_gemm_routines TN_FOR_THIS_ISA(tn_gemm) = {
     .dots = dots,
     .multiply_doubles = multiply_doubles,
     .find_filled = find_filled,
+    .squeeze = squeeze,
     .close_gaps = close_gaps,
     .open_gaps = open_gaps,
     .strip_width = SPARSE_WIDTH,

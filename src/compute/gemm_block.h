@@ -4,6 +4,7 @@
 #define TENON_COMPUTE_GEMM_BLOCK_H
 
 #include "base/integer.h"
+#include "compute/errands.h"
 #include "compute/gaps.h"
 #include "compute/gemm.h"
 #include "compute/parts.h"
@@ -34,6 +35,9 @@ typedef struct tn_gemm_block {
   int upcoming_halvings;  /* It is so much smaller than a panel. */
   bool prefetches_output; /* For one that is neither cached nor written in order. */
   bool goes_backward;     /* See tn_gemm. */
+
+  /* Optional, for weights that were just packed, and so need no fetching themselves. */
+  tn_errands *errands;
 } tn_gemm_block;
 
 enum { TN_GROUP_ROWS = 126 };
@@ -74,6 +78,9 @@ typedef struct tn_gemm_routines {
 
   /* For up to 64 columns, a bit for each that is not all zeros. */
   uint64_t (*find_filled)(const float *matrix, int64_t stride, int64_t rows, int64_t columns);
+  /* Copies the kept columns of some rows. It may write a vector past each. */
+  void (*squeeze)(const tn_sorted_columns *columns, tn_factor from, int64_t rows, float *to,
+                  int64_t to_stride);
   /* Moves up the rows of a packed panel that meet filled columns, and makes the stand-in's. */
   void (*close_gaps)(const tn_sorted_columns *depth, float *panel);
   /* Spreads rows that hold the kept columns to their whole width, in place. */

@@ -33,20 +33,45 @@ static void close_gaps(const tn_sorted_columns *depth, float *panel) {
   for (int64_t v = 0; v < PANEL_VECTORS; v++) vec_store(to + v * VEC_LANES, stand_in[v]);
 }
 
-/* Where each vector of a whole row finds its lanes, in a row of the kept columns. */
-typedef struct sources {
-  ivec lanes[TN_MOST_SORTED / VEC_LANES]; /* Negative for a gap. */
+/* How each vector of a whole row corresponds to one that starts at `first` in a row of the kept
+ * columns. */
+typedef struct lane_map {
+  ivec lanes[TN_MOST_SORTED / VEC_LANES]; /* Where each is taken from; negative for nowhere. */
   int16_t first[TN_MOST_SORTED / VEC_LANES];
-} sources;
+} lane_map;
 
-static void find_sources(const tn_sorted_columns *columns, sources *from) {
+typedef enum direction { TO_KEPT, TO_WHOLE } direction;
+
+TN_INLINE void map_lanes(const tn_sorted_columns *columns, direction way, lane_map *map) {
   int16_t next = 0;
   for (int64_t v = 0; v * VEC_LANES < columns->total; v++) {
-    from->first[v] = next;
-    from->lanes[v] = ~(ivec){0};
+    map->first[v] = next;
+    map->lanes[v] = ~(ivec){0};
     for (; next < columns->filled && columns->order[next] / VEC_LANES == v; next++) {
-      from->lanes[v][columns->order[next] % VEC_LANES] = next - from->first[v];
+      const int whole = columns->order[next] % VEC_LANES;
+      const int kept = next - map->first[v];
+      map->lanes[v][way == TO_KEPT ? kept : whole] = way == TO_KEPT ? whole : kept;
     }
+  }
+}
+
+/* Each store overwrites the spare lanes of the one before. */
+static void squeeze(const tn_sorted_columns *columns, tn_factor from, int64_t rows, float *to,
+                    int64_t to_stride) {
+  lane_map map;
+  map_lanes(columns, TO_KEPT, &map);
+  const int64_t whole = columns->total / VEC_LANES;
+  const int64_t rest = columns->total % VEC_LANES;
+  for (int64_t i = 0; i < rows; i++, to += to_stride) {
+    const float *row = from.data + i * from.stride;
+    for (int64_t v = 0; v < whole; v++) {
+      vec_store(to + map.first[v], vec_permute(vec_load(row + v * VEC_LANES), map.lanes[v]));
+    }
+    if (rest > 0) {
+      const vec last = vec_load_first(row + whole * VEC_LANES, rest);
+      vec_store(to + map.first[whole], vec_permute(last, map.lanes[whole]));
+    }
+    to[columns->filled] = 0;
   }
 }
 
@@ -58,8 +83,8 @@ TN_INLINE vec spread(vec kept, ivec lanes, vec stand_in) {
 /* It goes from right to left, so that nothing is overwritten before it is read. */
 static void open_gaps(const tn_sorted_columns *columns, float *output, const int64_t *offsets,
                       int rows) {
-  sources from;
-  find_sources(columns, &from);
+  lane_map from;
+  map_lanes(columns, TO_WHOLE, &from);
   const int64_t whole = columns->total / VEC_LANES;
   const int64_t rest = columns->total % VEC_LANES;
   for (int i = 0; i < rows; i++) {
@@ -72,7 +97,8 @@ static void open_gaps(const tn_sorted_columns *columns, float *output, const int
     }
     for (int64_t v = whole - 1; v >= 0; v--) {
       __builtin_prefetch(next + v * VEC_LANES, 1);
-      vec_store(row + v * VEC_LANES, spread(vec_load(row + from.first[v]), from.lanes[v], stand_in));
+      vec_store(row + v * VEC_LANES,
+                spread(vec_load(row + from.first[v]), from.lanes[v], stand_in));
     }
   }
 }

@@ -6,14 +6,15 @@
 #include "compute/gemm_block.h"
 #include "compute/rows.h"
 
-/* Sized for a second-level cache of 512 KB. On Zen 3, half or twice each was within 3%. */
+/* Sized for a second-level cache of 512 KB. On Zen 3 or Zen 5, half or twice each was within 3%. */
 enum {
-  MOST_DEPTH = 256,
+  MOST_DEPTH = TN_MOST_SINK_DEPTH, /* A sink takes finished sums only. */
   MOST_BLOCK_ROWS = 256,
   MOST_SLAB_COLUMNS = TN_MOST_SORTED,
   BLOCK_FLOATS = 36 * 1024,
-  GROUP_FLOATS = 16 * 1024,
-  CACHED_FLOATS = 4 * 1024, /* So few weights stay in the first level while the rows pass. */
+  RESULT_FLOATS = 28 * 1024, /* Of a block that goes to a sink. */
+  GROUP_FLOATS = 6 * 1024,   /* One panel, or a few: they are used while in the first level. */
+  CACHED_FLOATS = 4 * 1024,  /* So few weights stay in the first level while the rows pass. */
   LINE_FLOATS = 16,
 };
 
@@ -30,6 +31,10 @@ typedef struct division {
   int64_t most_rows;    /* Of a block. */
   int64_t block_stride; /* Of a copy of its rows, if they need transposing or gathering. */
   int64_t block_floats;
+  int64_t squeezed_stride; /* Of a copy of a slab's kept columns, if `b` has gaps. */
+  int64_t squeezed_floats;
+  int64_t result_stride; /* Of a block's results, if they go to a sink. */
+  int64_t result_floats;
   int64_t worker_floats;
   int64_t row_parts;
   int64_t column_parts;
@@ -39,8 +44,10 @@ typedef struct division {
 typedef struct slab {
   tn_range depth;
   tn_range columns;
+  tn_factor source;                    /* From its corner on, and with the kept columns only. */
   const tn_sorted_columns *depth_gaps; /* These two are NULL where there are none. */
   const tn_sorted_columns *column_gaps;
+  float *output; /* Of its first column. */
   float *packed;
   bool is_packed;
   bool is_kept; /* Else each group takes the place of the last. */
@@ -52,14 +59,22 @@ static division divide(tn_isa isa, const tn_multiplication *job) {
   const int64_t slices = tn_divide_up(job->depth, MOST_DEPTH);
   plan.slice_depth = tn_min(tn_round_up(tn_divide_up(job->depth, slices), LINE_FLOATS), job->depth);
   plan.most_rows = tn_min(BLOCK_FLOATS / plan.slice_depth, MOST_BLOCK_ROWS);
+  const int64_t slab_columns = tn_min(job->columns, MOST_SLAB_COLUMNS);
+  if (job->sink) {
+    plan.result_stride = tn_odd_lines(slab_columns);
+    plan.most_rows = tn_min(plan.most_rows, RESULT_FLOATS / slab_columns);
+    plan.result_floats = plan.most_rows * plan.result_stride;
+  }
   plan.most_rows -= plan.most_rows % plan.gemm->tile_rows;
-  plan.block_stride = tn_odd_lines(plan.slice_depth);
+  plan.block_stride = tn_odd_lines(plan.slice_depth + (job->a.filled ? LINE_FLOATS : 0));
   if (job->a.is_transposed || job->a.filled) {
     plan.block_floats = tn_min(plan.most_rows, job->rows) * plan.block_stride;
   }
-  const int64_t slab_floats =
-      tn_packed_size(isa, plan.slice_depth, tn_min(job->columns, MOST_SLAB_COLUMNS));
-  plan.worker_floats = plan.block_floats + tn_round_up(slab_floats, LINE_FLOATS);
+  if (job->b.filled) plan.squeezed_stride = tn_odd_lines(slab_columns + LINE_FLOATS);
+  plan.squeezed_floats = plan.slice_depth * plan.squeezed_stride;
+  plan.worker_floats =
+      plan.block_floats + plan.squeezed_floats + plan.result_floats +
+      tn_round_up(tn_packed_size(isa, plan.slice_depth, slab_columns), LINE_FLOATS);
   return plan;
 }
 
@@ -72,23 +87,21 @@ int64_t tn_multiplication_most_scratch(tn_isa isa, int64_t columns) {
   return block_floats + tn_packed_size(isa, MOST_DEPTH, tn_min(columns, MOST_SLAB_COLUMNS));
 }
 
+/* The part of a factor that starts so far along the depth, and along its other axis. */
+static tn_factor b_from(tn_factor b, int64_t depth, int64_t column) {
+  b.data += b.is_transposed ? column * b.stride + depth : depth * b.stride + column;
+  return b;
+}
+
 /* `group` counts the slab's kept columns. */
 static void pack_group(const division *plan, const slab *s, tn_range group, float *packed) {
-  const tn_factor b = plan->job->b;
+  const tn_factor b = b_from(s->source, 0, group.first);
   const int64_t width = plan->gemm->panel_width;
   const int64_t depth = s->depth.count;
-  tn_packing packing = {b.data, b.stride, depth, group.count, NULL, packed};
+  const tn_packing packing = {b.data, b.stride, depth, group.count, NULL, packed};
   if (b.is_transposed) {
-    packing.matrix += (s->columns.first + group.first) * b.stride + s->depth.first;
     plan->gemm->pack_transposed(&packing, 0, group.count);
-  } else if (s->column_gaps) {
-    const float *corner = b.data + s->depth.first * b.stride + s->columns.first;
-    for (int64_t done = 0; done < group.count; done += width) {
-      tn_gather_columns(corner, b.stride, depth, s->column_gaps->order + group.first + done,
-                        tn_min(width, group.count - done), packed + done * depth, width);
-    }
   } else {
-    packing.matrix += s->depth.first * b.stride + s->columns.first + group.first;
     plan->gemm->pack(&packing, 0, depth);
   }
   for (int64_t done = 0; s->depth_gaps && done < group.count; done += width) {
@@ -107,7 +120,7 @@ static void multiply_group(const division *plan, const slab *s, tn_range group, 
   const int64_t width = plan->gemm->panel_width;
   const int64_t column = s->columns.first + group.first;
   block->columns = group.count;
-  block->output = plan->job->output + column;
+  block->output = s->output + group.first;
   block->weights = (tn_panels){packed, s->depth.count * width, width};
   block->upcoming = packed;
   block->addend = block->output;
@@ -117,6 +130,22 @@ static void multiply_group(const division *plan, const slab *s, tn_range group, 
   }
   if (is_last_slice(plan, s)) block->clamp = epilogue->activation.kind;
   plan->gemm->multiply(block);
+}
+
+/* What is packed after a group: the following one, or the next slice's first. */
+static void fetch_next_group(const division *plan, const slab *s, tn_range group, int64_t step,
+                             tn_errands *errands) {
+  tn_errands_reset(errands, errands->depth);
+  const int64_t end = group.first + group.count;
+  const bool wraps = end == s->columns.count;
+  if (s->column_gaps || (wraps && is_last_slice(plan, s))) return;
+  const tn_factor b = wraps ? b_from(s->source, s->depth.count, 0) : b_from(s->source, 0, end);
+  const int64_t columns = tn_min(step, s->columns.count - (wraps ? 0 : end));
+  if (b.is_transposed) {
+    tn_errands_add(errands, b.data, b.stride, columns, s->depth.count);
+  } else {
+    tn_errands_add(errands, b.data, b.stride, s->depth.count, columns);
+  }
 }
 
 static void multiply_slab(const division *plan, const slab *s, tn_gemm_block *block) {
@@ -130,6 +159,7 @@ static void multiply_slab(const division *plan, const slab *s, tn_gemm_block *bl
     const tn_range group = {done, tn_min(step, columns - done)};
     float *packed = s->is_kept ? s->packed + done * s->depth.count : s->packed;
     pack_group(plan, s, group, packed);
+    if (!plan->job->sink) fetch_next_group(plan, s, group, step, block->errands);
     multiply_group(plan, s, group, packed, block);
   }
 }
@@ -143,8 +173,7 @@ static tn_factor lay_out_rows(const division *plan, const slab *s, tn_range rows
   } else {
     a.data += rows.first * a.stride + s->depth.first;
     if (!s->depth_gaps) return a;
-    tn_gather_columns(a.data, a.stride, rows.count, s->depth_gaps->order,
-                      tn_kept_columns(s->depth_gaps, s->depth.count), copy, plan->block_stride);
+    plan->gemm->squeeze(s->depth_gaps, a, rows.count, copy, plan->block_stride);
   }
   return (tn_factor){.data = copy, .stride = plan->block_stride};
 }
@@ -157,6 +186,39 @@ static void copy_stand_in_row(const tn_sorted_columns *rows, float *output, int6
   }
 }
 
+static int64_t corner_of(const division *plan, const slab *s, int64_t row) {
+  return row * plan->job->output_stride + s->columns.first;
+}
+
+/* Of a transposed `a`, whose pieces are too short for the processor to fetch by itself. */
+static void fetch_next_rows(const division *plan, const slab *s, tn_range rows,
+                            tn_errands *errands) {
+  const tn_factor a = plan->job->a;
+  const int64_t end = rows.first + rows.count;
+  tn_errands_add(errands, a.data + s->depth.first * a.stride + end, a.stride, s->depth.count,
+                 tn_min(rows.count, plan->job->rows - end));
+}
+
+static void fetch_for_sink(const division *plan, const slab *s, tn_range rows,
+                           tn_errands *errands) {
+  const tn_multiplication *job = plan->job;
+  for (int i = 0; i < job->sink->array_count; i++) {
+    tn_errands_add(errands, job->sink->arrays[i] + corner_of(plan, s, rows.first),
+                   job->output_stride, rows.count, s->columns.count);
+  }
+}
+
+static void feed_sink(const division *plan, const slab *s, tn_range rows,
+                      const tn_sorted_columns *row_gaps) {
+  const tn_sink *sink = plan->job->sink;
+  for (int64_t i = 0; i < rows.count; i++) {
+    const int64_t row = row_gaps ? row_gaps->order[i] : i;
+    const int64_t source = row_gaps ? row_gaps->order[tn_min(i, row_gaps->filled)] : i;
+    sink->take(sink->context, s->output + source * plan->result_stride,
+               corner_of(plan, s, rows.first + row), s->columns.count);
+  }
+}
+
 static void multiply_block(const division *plan, const slab *s, tn_range rows, float *copy) {
   const tn_multiplication *job = plan->job;
   tn_sorted_columns room;
@@ -165,6 +227,7 @@ static void multiply_block(const division *plan, const slab *s, tn_range rows, f
   const tn_factor input = lay_out_rows(plan, s, rows, copy);
   int64_t input_offsets[MOST_BLOCK_ROWS];
   int64_t output_offsets[MOST_BLOCK_ROWS];
+  tn_errands errands;
   tn_gemm_block block = {
       .input = input.data,
       .input_offsets = input_offsets,
@@ -174,20 +237,26 @@ static void multiply_block(const division *plan, const slab *s, tn_range rows, f
       .segment_count = 1,
       .segment_length = tn_kept_columns(s->depth_gaps, s->depth.count),
       .streams_weights = s->depth.count * s->columns.count > CACHED_FLOATS,
-      .prefetches_output = true,
+      .prefetches_output = !job->sink,
+      .errands = &errands,
   };
   for (int i = 0; i < block.rows; i++) {
     const int64_t row = row_gaps ? row_gaps->order[i] : i;
     input_offsets[i] = row * input.stride;
-    output_offsets[i] = (rows.first + row) * job->output_stride;
+    output_offsets[i] =
+        job->sink ? row * plan->result_stride : (rows.first + row) * job->output_stride;
   }
+  tn_errands_reset(&errands, block.segment_length);
+  if (job->a.is_transposed) fetch_next_rows(plan, s, rows, &errands);
+  if (job->sink) fetch_for_sink(plan, s, rows, &errands);
   multiply_slab(plan, s, &block);
   if (!is_last_slice(plan, s)) return;
 
-  float *output = job->output + s->columns.first;
-  if (s->column_gaps) plan->gemm->open_gaps(s->column_gaps, output, output_offsets, block.rows);
-  if (row_gaps) {
-    copy_stand_in_row(row_gaps, output + rows.first * job->output_stride, job->output_stride,
+  if (s->column_gaps) plan->gemm->open_gaps(s->column_gaps, s->output, output_offsets, block.rows);
+  if (job->sink) {
+    feed_sink(plan, s, rows, row_gaps);
+  } else if (row_gaps) {
+    copy_stand_in_row(row_gaps, s->output + rows.first * job->output_stride, job->output_stride,
                       s->columns.count);
   }
 }
@@ -196,7 +265,9 @@ static void multiply_block(const division *plan, const slab *s, tn_range rows, f
 static void multiply_slices(const division *plan, tn_range rows, tn_range columns, float *scratch) {
   const tn_multiplication *job = plan->job;
   const int64_t blocks = tn_divide_up(rows.count, plan->most_rows);
-  const tn_scope *scope = tn_scope_current();
+  const tn_scope *scope = job->sink ? NULL : tn_scope_current(); /* A sink gets all or nothing. */
+  float *squeezed = scratch + plan->block_floats;
+  float *results = squeezed + plan->squeezed_floats;
   tn_sorted_columns depth_room, column_room;
   const tn_sorted_columns *column_gaps = tn_sort_columns(job->b.filled, columns, &column_room);
   for (int64_t k = 0; k < job->depth; k += plan->slice_depth) {
@@ -205,12 +276,18 @@ static void multiply_slices(const division *plan, tn_range rows, tn_range column
     slab s = {
         .depth = depth,
         .columns = columns,
+        .source = b_from(job->b, k, columns.first),
         .depth_gaps =
             tn_sort_columns(job->a.is_transposed ? NULL : job->a.filled, depth, &depth_room),
         .column_gaps = column_gaps,
-        .packed = scratch + plan->block_floats,
+        .output = job->sink ? results : job->output + columns.first,
+        .packed = results + plan->result_floats,
         .is_kept = blocks > 1,
     };
+    if (column_gaps) {
+      plan->gemm->squeeze(column_gaps, s.source, depth.count, squeezed, plan->squeezed_stride);
+      s.source = (tn_factor){.data = squeezed, .stride = plan->squeezed_stride};
+    }
     for (int64_t block = 0; block < blocks; block++, s.is_packed = true) {
       multiply_block(plan, &s, tn_part_of(rows, plan->gemm->tile_rows, blocks, block), scratch);
     }

@@ -13,6 +13,18 @@ typedef struct tn_factor {
   const uint64_t *filled;
 } tn_factor;
 
+enum { TN_MOST_SINK_DEPTH = 256, TN_MOST_SINK_ARRAYS = 4 };
+
+/* Takes each result of a product once, while it is cached, in place of an output. */
+typedef struct tn_sink {
+  /* `first` is where the results would have been in the output. Any thread may call it. */
+  void (*take)(const void *context, const float *results, int64_t first, int64_t count);
+  const void *context;
+  /* What `take` reads at the same places, to be fetched meanwhile. */
+  const float *arrays[TN_MOST_SINK_ARRAYS];
+  int array_count;
+} tn_sink;
+
 /* output = epilogue(a * b), where the activation is a clamp. No size is 0. */
 typedef struct tn_multiplication {
   int64_t rows;
@@ -23,6 +35,7 @@ typedef struct tn_multiplication {
   float *output;
   int64_t output_stride;
   tn_epilogue epilogue;
+  const tn_sink *sink; /* Optional, for a depth within TN_MOST_SINK_DEPTH and no residual. */
 } tn_multiplication;
 
 /* In floats, for each thread. */

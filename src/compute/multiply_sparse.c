@@ -42,7 +42,7 @@ static tn_multiplication flipped(tn_multiplication job) {
   const tn_factor a = {job.b.data, job.b.stride, .is_transposed = !job.b.is_transposed};
   const tn_factor b = {job.a.data, job.a.stride, .is_transposed = !job.a.is_transposed};
   return (tn_multiplication){job.columns, job.depth,  job.rows,          a,
-                             b,           job.output, job.output_stride, job.epilogue};
+                             b,           job.output, job.output_stride, .epilogue = job.epilogue};
 }
 
 /* The share of `a` that is not zero. The samples are scattered by irrational steps, since zeros

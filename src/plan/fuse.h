@@ -35,6 +35,9 @@ tn_ir_pass tn_fuse_biases;
 /* Turns the gradient of a ReLU and a max pool into a _MaxPoolReluGrad. */
 tn_ir_pass tn_fuse_pool_gradients;
 
+/* Turns a MatMul that only an optimizer takes into the op of ops/dense/deferred.h. */
+tn_ir_pass tn_defer_weight_gradients;
+
 /* Makes the op of ops/state/descent.c. */
 tn_ir_pass tn_fuse_descent;
 

@@ -1,4 +1,5 @@
 /* Fusions for training, where weights change in every run and are not folded. */
+#include "graph/signature.h"
 #include "plan/fuse.h"
 
 static bool is_plain(tn_ir_node *node, const char *op_name) {
@@ -38,6 +39,38 @@ tn_status *tn_fuse_pool_gradients(tn_ir *ir) {
     tn_ir_value fused;
     TN_TRY(tn_ir_add(ir, pool, "_MaxPoolReluGrad", inputs, pool->attrs, TN_FLOAT, &fused));
     TN_TRY(tn_ir_replace(ir, tn_ir_result(relu), fused));
+  }
+  return NULL;
+}
+
+static bool is_dense_optimizer(const tn_ir_node *node) {
+  if (!node || !(node->op->flags & TN_WRITES_VARIABLE)) return false;
+  const tn_str op_name = tn_str_of(node->op_name);
+  return tn_str_starts_with(op_name, "Apply") || tn_str_starts_with(op_name, "ResourceApply");
+}
+
+/* Finds whether a value's one use is as an optimizer's gradient. */
+static tn_status *check_use(tn_ir_value value, bool *is_gradient) {
+  *is_gradient = false;
+  const tn_ir_node *step = tn_ir_sole_user(value);
+  if (!is_dense_optimizer(step)) return NULL;
+  const tn_signature *signature;
+  TN_TRY(tn_signature_find(tn_str_of(step->op_name), &signature));
+  const char *input = signature->inputs.items[tn_ir_port_of(value)->uses - step->input_uses].name;
+  *is_gradient = tn_same(input, "grad") || tn_same(input, "delta");
+  return NULL;
+}
+
+tn_status *tn_defer_weight_gradients(tn_ir *ir) {
+  for (int i = 0, count = ir->node_count; i < count; i++) {
+    tn_ir_node *product = ir->nodes[i];
+    bool is_gradient = false;
+    if (is_plain(product, "MatMul")) TN_TRY(check_use(tn_ir_result(product), &is_gradient));
+    if (!is_gradient) continue;
+    const tn_ir_values inputs = {product->inputs, product->input_count};
+    tn_ir_value deferred;
+    TN_TRY(tn_ir_add(ir, product, "_DeferredMatMul", inputs, product->attrs, TN_FLOAT, &deferred));
+    TN_TRY(tn_ir_replace(ir, tn_ir_result(product), deferred));
   }
   return NULL;
 }

@@ -14,6 +14,7 @@ tn_ir_pass *const tn_fusion_passes[] = {
     tn_fuse_attention,
     tn_fuse_biases,
     tn_fuse_pool_gradients,
+    tn_defer_weight_gradients,
     tn_fuse_layer_norm,
     tn_fuse_indices,
     tn_repeat_scalings,

@@ -301,6 +301,18 @@ static void descent_on_a_table_takes_only_its_rows(void **state) {
   assert_plan(add("ApplyGradientDescent", step, 3, TN_NO_ATTRS), "VariableV2 _DescendByRows ");
 }
 
+static void a_product_that_is_only_applied_is_deferred(void **state) {
+  (void)state;
+  const tn_edge variable =
+      add("VariableV2", NULL, 0,
+          TN_ATTRS(tn_type_attr("dtype", TN_FLOAT), tn_shape_attr("shape", TN_SHAPE(3, 2))));
+  const tn_edge product = binary("MatMul", x, x);
+  const tn_edge step =
+      add("ApplyGradientDescent", (tn_edge[]){variable, scalar(1), product}, 3, TN_NO_ATTRS);
+  assert_plan(step, "VariableV2 _DeferredMatMul ApplyGradientDescent ");
+  assert_plan(binary("AddV2", step, product), "VariableV2 MatMul ApplyGradientDescent AddV2 ");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_residual_block_is_one_step),
@@ -317,6 +329,7 @@ int main(void) {
       cmocka_unit_test(gelu_and_its_gradient_are_two_steps),
       cmocka_unit_test(wrapping_indices_is_one_step),
       cmocka_unit_test(descent_on_a_table_takes_only_its_rows),
+      cmocka_unit_test(a_product_that_is_only_applied_is_deferred),
       cmocka_unit_test(changing_weights_take_their_bias_and_relu),
       cmocka_unit_test(a_max_pools_gradient_goes_on_through_a_relu),
       cmocka_unit_test(an_update_does_not_wait_for_unused_arithmetic),

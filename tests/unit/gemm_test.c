@@ -426,6 +426,40 @@ static void gaps_do_not_change_a_product(void **state) {
   }
 }
 
+/* Adding shows a result that comes twice. */
+static void add_results(const void *sums, const float *results, int64_t first, int64_t count) {
+  for (int64_t i = 0; i < count; i++) ((float *)sums)[first + i] += results[i];
+}
+
+static void check_sink(tn_isa isa, int threads, tn_multiplication job) {
+  const int64_t count = job.rows * job.columns;
+  const float *want = job.output = take_spoiled(OUTPUT, 2 * count);
+  run_multiplication(isa, 1, &job);
+
+  float *sums = memset(job.output + count, 0, (size_t)count * sizeof *sums);
+  uint64_t words[64];
+  tn_find_gaps(isa, &job, words);
+  job.output = NULL;
+  job.sink = &(tn_sink){add_results, sums, {sums}, 1};
+  run_multiplication(isa, threads, &job);
+  for (int64_t i = 0; i < count; i++) assert_true(sums[i] == want[i]);
+}
+
+static void a_sink_takes_each_result_once(void **state) {
+  (void)state;
+  static const int sizes[][3] = {{1, 1, 1}, {300, 33, 250}, {67, 256, 130}, {61, 41, 1033}};
+  for (tn_isa isa = TN_ISA_PORTABLE; isa <= tn_cpu_isa(); isa++) {
+    for (int choice = 0; choice < 8 * TN_COUNT(sizes); choice++) {
+      tn_multiplication job = make_multiplication(choice, sizes[choice / 8]);
+      job.epilogue = (tn_epilogue){0};
+      check_sink(isa, 1 + choice % 3, job);
+      job.a.data = with_gaps(PACKED, job.a, job.rows * job.depth);
+      job.b.data = with_gaps(TRANSFORMED, job.b, job.depth * job.columns);
+      check_sink(isa, 1 + choice % 3, job);
+    }
+  }
+}
+
 static void finds_no_gaps_in_full_operands(void **state) {
   (void)state;
   uint64_t words[8];
@@ -661,6 +695,7 @@ int main(void) {
       cmocka_unit_test(passes_over_zeros),
       cmocka_unit_test(finds_the_operand_that_a_relu_made),
       cmocka_unit_test(gaps_do_not_change_a_product),
+      cmocka_unit_test(a_sink_takes_each_result_once),
       cmocka_unit_test(finds_no_gaps_in_full_operands),
       cmocka_unit_test(winograd_convolves),
       cmocka_unit_test(winograd_finds_the_filters_gradient),

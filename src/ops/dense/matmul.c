@@ -3,6 +3,7 @@
 
 #include "kernel/op.h"
 #include "ops/common/temporaries.h"
+#include "ops/dense/deferred.h"
 #include "ops/dense/product.h"
 
 /* How a version names its attrs, and what it does with leading axes. */
@@ -96,6 +97,11 @@ static tn_status *matmul_prepare(tn_kernel *kernel) {
   return NULL;
 }
 
+static tn_matrix matrix_of(const tn_tensor *operand, bool flip) {
+  const int64_t stride = columns_of(&operand->shape, false);
+  return flip ? (tn_matrix){operand->data, 1, stride} : (tn_matrix){operand->data, stride, 1};
+}
+
 static tn_status *read_operand(tn_call *c, int index, bool flip, tn_matrix *matrix) {
   const matmul *op = tn_state(c);
   const tn_tensor *operand;
@@ -103,8 +109,7 @@ static tn_status *read_operand(tn_call *c, int index, bool flip, tn_matrix *matr
   if (flip && op->kind->is_batched && tn_dtype_in(operand->dtype, TN_COMPLEXES)) {
     TN_TRY(tn_apply(c, "Conj", TN_TENSORS(operand), TN_NO_ATTRS, &operand));
   }
-  const int64_t stride = columns_of(&operand->shape, false);
-  *matrix = flip ? (tn_matrix){operand->data, 1, stride} : (tn_matrix){operand->data, stride, 1};
+  *matrix = matrix_of(operand, flip);
   return NULL;
 }
 
@@ -154,6 +159,24 @@ static tn_status *matmul_run(tn_call *c) {
   if (result->count > 0) TN_TRY(multiply(c, epilogue, result));
   if (c->input_count > 2 && !epilogue.bias) return tn_add_bias_apart(c, result);
   return tn_output_converted(c, 0, result, op->result_dtype);
+}
+
+static tn_status *defer_run(tn_call *c) {
+  const matmul *op = tn_state(c);
+  const tn_tensor *a = tn_input(c, 0);
+  const tn_tensor *b = tn_input(c, 1);
+  tn_shape shape;
+  TN_TRY(result_shape(op, &a->shape, &b->shape, &shape));
+  const tn_product product = {
+      .dtype = TN_FLOAT,
+      .rows = shape.dims[0],
+      .depth = columns_of(&a->shape, op->flip_a),
+      .columns = shape.dims[1],
+      .a = matrix_of(a, op->flip_a),
+      .b = matrix_of(b, op->flip_b),
+      .output_stride = shape.dims[1],
+  };
+  return tn_is_worth_deferring(&product) ? tn_output_deferred(c, &product) : matmul_run(c);
 }
 
 static tn_value emit_product(tn_grad *g, const matmul_kind *kind, tn_value a, bool flip_a,
@@ -206,5 +229,10 @@ const tn_op tn_matmul_ops[] = {
     MATMUL_OP("BatchMatMulV2"),
     MATMUL_OP("BatchMatMulV3"),
     MATMUL_OP("_BiasedMatMul"),
+    {.name = "_DeferredMatMul",
+     .flags = TN_PURE,
+     .state_size = sizeof(matmul),
+     .prepare = matmul_prepare,
+     .run = defer_run},
     {0},
 };

@@ -188,9 +188,10 @@ static tn_epilogue epilogue_of(const tn_product *p) {
   return epilogue;
 }
 
-static tn_multiplication multiplication_of(const tn_product *p) {
-  return (tn_multiplication){p->rows,         p->depth,  p->columns,       factor_of(p->a),
-                             factor_of(p->b), p->output, p->output_stride, epilogue_of(p)};
+tn_multiplication tn_multiplication_of(const tn_product *p) {
+  return (tn_multiplication){
+      p->rows,         p->depth,  p->columns,       factor_of(p->a),
+      factor_of(p->b), p->output, p->output_stride, .epilogue = epilogue_of(p)};
 }
 
 static void multiply_one(const batch_job *job, tn_product p, int worker) {
@@ -201,7 +202,7 @@ static void multiply_one(const batch_job *job, tn_product p, int worker) {
   const int64_t first = worker * (job->b_scratch_size + job->a_scratch_size);
   void *b_scratch = job->b_scratch_size > 0 ? advance(p.dtype, job->scratch, first) : NULL;
   if (job->method == IN_PIECES) {
-    const tn_multiplication multiplication = multiplication_of(&p);
+    const tn_multiplication multiplication = tn_multiplication_of(&p);
     tn_multiplication_run(tn_cpu_isa(), job->threads, &multiplication, b_scratch);
     return;
   }
@@ -267,17 +268,34 @@ static void flip_column_product(tn_product *p) {
   p->rows = 1;
 }
 
-/* A product that has no batch is worth searching for zeros. */
-static tn_status *multiply_alone(tn_call *c, tn_multiplication job) {
+static void feed_sink(void *context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const tn_multiplication *job = context;
+  job->sink->take(job->sink->context, job->output + begin, begin, end - begin);
+}
+
+/* The sparse method needs an output, so a sink gets its results afterwards. */
+static tn_status *multiply_sparse(tn_call *c, tn_multiplication job, tn_sparsity sparsity,
+                                  bool *is_done) {
+  float *scratch;
+  TN_TRY(tn_scratch(c, c->threads * tn_sparse_scratch_size(), sizeof *scratch, &scratch));
+  if (job.sink) TN_TRY(tn_scratch(c, job.rows * job.columns, sizeof *job.output, &job.output));
+  *is_done = tn_multiply_sparse(tn_cpu_isa(), c->threads, &job, sparsity, scratch);
+  if (*is_done && job.sink) {
+    tn_parallel_for(c->threads, job.rows * job.columns, tn_grain_for(0.5), feed_sink, &job);
+  }
+  return NULL;
+}
+
+tn_status *tn_multiply_alone(tn_call *c, tn_multiplication job) {
   const tn_isa isa = tn_cpu_isa();
   uint64_t *words;
-  float *scratch;
   TN_TRY(tn_scratch(c, tn_gap_words(&job), sizeof *words, &words));
   const tn_sparsity sparsity = tn_find_sparsity(isa, &job, tn_find_gaps(isa, &job, words));
-  if (sparsity != TN_NEITHER_IS_SPARSE) {
-    TN_TRY(tn_scratch(c, c->threads * tn_sparse_scratch_size(), sizeof *scratch, &scratch));
-    if (tn_multiply_sparse(isa, c->threads, &job, sparsity, scratch)) return NULL;
-  }
+  bool is_done = false;
+  if (sparsity != TN_NEITHER_IS_SPARSE) TN_TRY(multiply_sparse(c, job, sparsity, &is_done));
+  if (is_done) return NULL;
+  float *scratch;
   const int64_t size = c->threads * tn_multiplication_scratch_size(isa, &job);
   TN_TRY(tn_scratch(c, size, sizeof *scratch, &scratch));
   tn_multiplication_run(isa, c->threads, &job, scratch);
@@ -300,9 +318,9 @@ tn_status *tn_product_run(tn_call *c, const tn_product *product) {
   if (divides) job.threads = 1;
 
   job.method = suits_dots(p) ? BY_DOTS : suits_pieces(p) ? IN_PIECES : WHOLE_OPERANDS;
-  if (job.method == IN_PIECES && count == 1) return multiply_alone(c, multiplication_of(p));
+  if (job.method == IN_PIECES && count == 1) return tn_multiply_alone(c, tn_multiplication_of(p));
   if (job.method == IN_PIECES) {
-    const tn_multiplication multiplication = multiplication_of(p);
+    const tn_multiplication multiplication = tn_multiplication_of(p);
     job.b_scratch_size =
         job.threads * tn_multiplication_scratch_size(tn_cpu_isa(), &multiplication);
   } else if (job.method == WHOLE_OPERANDS) {

@@ -2,7 +2,7 @@
 #ifndef TENON_OPS_DENSE_PRODUCT_H
 #define TENON_OPS_DENSE_PRODUCT_H
 
-#include "compute/gemm.h"
+#include "compute/multiply.h"
 #include "kernel/call.h"
 
 /* The dtype in which products of `dtype` are computed: floats for halves, and so on. */
@@ -46,6 +46,13 @@ typedef struct tn_product {
 } tn_product;
 
 tn_status *tn_product_run(tn_call *c, const tn_product *product);
+
+/* For one product of floats, whose operands are stored plain or transposed. */
+tn_multiplication tn_multiplication_of(const tn_product *product);
+
+/* Runs a product that has no batch, and so is worth searching for zeros. One that has a sink must
+ * have its columns as its output's stride. If it fails, the sink has had nothing. */
+tn_status *tn_multiply_alone(tn_call *c, tn_multiplication job);
 
 /* Runs `gemm` with the `depth` rows of a matrix as its weights. If they are worth packing, that is
  * done in *scratch, which is allocated if it is NULL, so that calls of one size can share it. */

@@ -5,10 +5,12 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "ops/dense/deferred.h"
 #include "ops/state/access.h"
 #include "tensor/convert.h"
 
 _Static_assert((int)TN_STEP_MAX_VARIABLES <= (int)TN_MAX_UPDATED, "a step locks all its variables");
+_Static_assert((int)TN_STEP_MAX_VARIABLES <= (int)TN_MOST_SINK_ARRAYS, "and may fetch them all");
 
 enum { TILE_BYTES = 2048 };
 
@@ -190,18 +192,21 @@ static void step_in_tiles(const step_job *job, int64_t at, int64_t gradient_at, 
   }
 }
 
-/* Updates `count` elements of each variable, from `at` on. */
-static void step_span(const step_job *job, int64_t at, int64_t gradient_at, int64_t count) {
-  if (job->working != job->gradient->dtype) {
-    step_in_tiles(job, at, gradient_at, count);
-    return;
-  }
-  tn_step_operands step = {
-      {NULL}, tn_tensor_at(job->gradient, gradient_at), job->scalars, job->options};
+/* Updates `count` elements of each variable, from `at` on, if they have the working dtype. */
+static void step_directly(const step_job *job, int64_t at, const void *gradient, int64_t count) {
+  tn_step_operands step = {{NULL}, gradient, job->scalars, job->options};
   for (int i = 0; i < job->variable_count; i++) {
     step.variables[i] = tn_tensor_at(job->variables[i], at);
   }
   job->loop(&step, count);
+}
+
+static void step_span(const step_job *job, int64_t at, int64_t gradient_at, int64_t count) {
+  if (job->working == job->gradient->dtype) {
+    step_directly(job, at, tn_tensor_at(job->gradient, gradient_at), count);
+  } else {
+    step_in_tiles(job, at, gradient_at, count);
+  }
 }
 
 static void step_range(void *context, int64_t begin, int64_t end, int worker) {
@@ -221,16 +226,33 @@ static void step_parts(void *context, int64_t begin, int64_t end, int worker) {
 }
 
 static void choose_loop(step_job *job, tn_step_rule rule) {
-  if (tn_dtype_in(job->gradient->dtype, TN_COMPLEXES)) {
+  const tn_dtype dtype = job->variables[0]->dtype;
+  if (tn_dtype_in(dtype, TN_COMPLEXES)) {
     job->working = TN_COMPLEX128;
     job->loop = tn_complex_steps.of_rule[rule];
-  } else if (job->gradient->dtype == TN_DOUBLE) {
+  } else if (dtype == TN_DOUBLE) {
     job->working = TN_DOUBLE;
     job->loop = tn_double_steps.of_rule[rule];
   } else {
     job->working = TN_FLOAT;
     job->loop = tn_float_steps()->of_rule[rule];
   }
+}
+
+static void step_by_results(const void *job, const float *results, int64_t first, int64_t count) {
+  step_directly(job, first, results, count);
+}
+
+static tn_status *step_by_product(tn_call *c, const step_job *job, int gradient_input) {
+  const tn_deferred_product *gradient;
+  TN_TRY(tn_input_object(c, gradient_input, &tn_deferred_product_class, &gradient));
+  TN_TRY(check_variables(job->variables, job->variable_count, &gradient->shape));
+  tn_sink sink = {step_by_results, job, .array_count = job->variable_count};
+  for (int i = 0; i < job->variable_count; i++) sink.arrays[i] = job->variables[i]->data;
+  tn_multiplication product = gradient->job;
+  product.sink = &sink;
+  tn_count_operations(c, job->variables[0]->count, product.depth);
+  return tn_multiply_alone(c, product);
 }
 
 static tn_status *take_step(tn_call *c, tn_tensor *const *values) {
@@ -245,6 +267,7 @@ static tn_status *take_step(tn_call *c, tn_tensor *const *values) {
   };
   choose_loop(&job, method->rule);
   TN_TRY(collect_scalars(c, job.working, (char *)job.scalars));
+  if (gradient->dtype == TN_VARIANT) return step_by_product(c, &job, method->gradient_input);
   tn_shape wanted = gradient->shape;
   if (state->is_sparse) {
     TN_TRY(tn_input_ranked(c, method->gradient_input + 1, 1, "indices", &job.indices));
@@ -267,6 +290,7 @@ static tn_status *take_step(tn_call *c, tn_tensor *const *values) {
 static tn_status *step_run(tn_call *c) {
   const optimizer *method = tn_variant(c);
   tn_dtype dtype = tn_input(c, method->gradient_input)->dtype;
+  if (dtype == TN_VARIANT) dtype = TN_FLOAT; /* See ops/dense/deferred.h. */
   TN_TRY(tn_step_input_variables(c, method->variable_count, dtype, take_step));
   return tn_pass_ref_on(c);
 }

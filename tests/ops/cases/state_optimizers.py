@@ -114,6 +114,52 @@ def many_rows_with_repeats(g):
     Trainee(g, "Momentum", shape=(50, 70)).check(rand((1000, 70)), rand(1000, i32, 0, 50))
 
 
+WIDE_LAYER = (259, 270)  # So large that its gradient reaches the optimizer as two factors.
+
+
+def layer_gradient(g, batch, kept=1, flip_a=True, flip_b=False):
+    """Sixteenths, whose products add up exactly in any order. `kept` masks the first factor."""
+    a, b = (rand((batch, width), i32, -4, 5).astype(f32) / 16 for width in WIDE_LAYER)
+    a = (a * kept).astype(f32)
+    return g.MatMul(
+        a if flip_a else a.T, b.T if flip_b else b, transpose_a=flip_a, transpose_b=flip_b
+    )
+
+
+@program([(name, "handle") for name in OPTIMIZERS] + [("Adam", "ref")])
+def steps_by_a_product(g, name, kind):
+    Trainee(g, name, kind, shape=WIDE_LAYER).check(layer_gradient(g, 5))
+
+
+@program([(batch, a, b) for batch in (0, 1, 300) for a in (False, True) for b in (False, True)])
+def steps_by_other_products(g, batch, flip_a, flip_b):
+    Trainee(g, "Momentum", shape=WIDE_LAYER).check(layer_gradient(g, batch, 1, flip_a, flip_b))
+
+
+@program
+def steps_by_products_with_zeros(g):
+    trainee = Trainee(g, "Adam", shape=WIDE_LAYER)
+    trainee.check(layer_gradient(g, 100, np.arange(WIDE_LAYER[0]) % 3 == 1))
+    trainee.check(layer_gradient(g, 100, rand((100, WIDE_LAYER[0])) > 1))
+
+
+@program
+def a_product_may_read_the_variable_that_it_updates(g):
+    trainee = Trainee(g, "GradientDescent", shape=WIDE_LAYER)
+    rows = g.Slice(read(g, "handle", trainee.variables[0], f32), [0, 0], [3, -1])
+    trainee.check(g.MatMul(rand((3, WIDE_LAYER[0])), rows, transpose_a=True))
+
+
+@program
+def a_product_that_does_not_fit_changes_nothing(g):
+    trainee = Trainee(g, "Momentum", shape=WIDE_LAYER)
+    wrong = g.MatMul(unknown(rand((270, 2))), unknown(rand((2, 259))))
+    g.run(trainee.step(wrong), fails=True)
+    wrong = g.MatMul(unknown(rand((259, 2))), unknown(rand((3, 270))))
+    g.run(trainee.step(wrong), fails=True)
+    trainee.check(layer_gradient(g, 2))
+
+
 OTHER_COEFFICIENTS = [
     ("ProximalGradientDescent", {1: 0}), ("ProximalGradientDescent", {1: -1}),
     ("ProximalGradientDescent", {2: -1}), ("ProximalAdagrad", {1: 0, 2: 0}),
