@@ -31,7 +31,7 @@ typedef struct tn_stencil_adjoint {
   const float *image;    /* For max pooling, and for the gradient by the filter. */
   const float *filter;   /* For a convolution's gradient by the image. */
   const float *gradient; /* By the output. */
-  float *result;         /* Overlaps none of those. */
+  float *result;         /* Apart from those; or the image, if both sweeps tile it. */
   bool rectifies;        /* Max pooling's gradient goes on through a ReLU that made the image. */
 } tn_stencil_adjoint;
 

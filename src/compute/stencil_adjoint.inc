@@ -99,17 +99,11 @@ TN_INLINE void spread_line(operation op, bool adds, const tn_stencil_adjoint *jo
   }
 }
 
-/* Whether each input is in exactly one window. */
-static bool is_tiling(const tn_sweep *sweep) {
-  return sweep->taps == sweep->stride && sweep->dilation == 1 &&
-         sweep->output * sweep->stride - sweep->before >= sweep->input;
-}
-
 /* Rows are cleared just before they are first added to, so that they are still cached. */
 TN_INLINE void spread_images(operation op, const tn_stencil_adjoint *s, int64_t begin,
                              int64_t end) {
   const int64_t row_size = s->columns.input * s->channels;
-  const bool adds = op == CONVOLVE || !is_tiling(&s->rows) || !is_tiling(&s->columns);
+  const bool adds = op == CONVOLVE || !tn_sweep_tiles(&s->rows) || !tn_sweep_tiles(&s->columns);
   for (int64_t image = begin; image < end; image++) {
     for (int64_t row = 0, cleared = 0; row < s->rows.output; row++) {
       if (!adds) {

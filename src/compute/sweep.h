@@ -2,6 +2,8 @@
 #ifndef TENON_COMPUTE_SWEEP_H
 #define TENON_COMPUTE_SWEEP_H
 
+#include <stdbool.h>
+
 #include "base/integer.h"
 
 /* Tap `t` of output `o` reads input `o * stride - before + t * dilation`, or else padding. */
@@ -31,6 +33,12 @@ static inline tn_taps tn_sweep_taps(const tn_sweep *sweep, int64_t output) {
   }
   end = tn_min(end, sweep->taps);
   return (tn_taps){origin, tn_min(begin, end), end};
+}
+
+/* Whether each input is in exactly one window. */
+static inline bool tn_sweep_tiles(const tn_sweep *sweep) {
+  return sweep->taps == sweep->stride && sweep->dilation == 1 &&
+         sweep->output * sweep->stride - sweep->before >= sweep->input;
 }
 
 /* Of the convolution, by the filter turned round, that takes a gradient back through a sweep of

@@ -251,10 +251,18 @@ static bool can_spread(const pool *p, const tn_tensor *dy) {
          p->rows.taps * p->columns.taps <= INT32_MAX;
 }
 
+/* A window is read before it is written, so the gradient can take the image's place. */
+static bool can_overwrite(const tn_call *c, const pool *p, const float *image) {
+  return image == tn_input(c, 0)->data && tn_input_is_reusable(c, 0) && tn_sweep_tiles(&p->rows) &&
+         tn_sweep_tiles(&p->columns);
+}
+
+/* `image` is optional. */
 static tn_status *run_spread(tn_call *c, const pool *p, tn_adjoint_routine *routine,
                              const float *image, const tn_tensor *dy) {
   tn_tensor *dx;
-  TN_TRY(tn_temporary(c, TN_FLOAT, &p->image, &dx));
+  TN_TRY(can_overwrite(c, p, image) ? tn_temporary_view(c, tn_input(c, 0), &p->image, &dx)
+                                    : tn_temporary(c, TN_FLOAT, &p->image, &dx));
   adjoint_job job = {routine,
                      {p->rows, p->columns, p->channels, image, NULL, dy->data, dx->data,
                       c->kernel->op->variant == &through_relu}};

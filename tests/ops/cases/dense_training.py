@@ -75,7 +75,7 @@ def convolution_and_bias(g, channels):
     g.run(y, feeds={bias: rand(17)}, nonsense=True)
 
 
-@program([(2, 2, "VALID"), (2, 2, "SAME"), (3, 2, "SAME"), (2, 3, "VALID")])
+@program([(2, 2, "VALID"), (2, 2, "SAME"), (3, 3, "SAME"), (3, 2, "SAME"), (2, 3, "VALID")])
 def gradient_through_pool_and_relu(g, size, stride, padding):
     window = {"ksize": [1, size, size, 1], "strides": [1, stride, stride, 1], "padding": padding}
     x = g.input(rand((2, 7, 8, 41), f32, -2, 1))
@@ -84,6 +84,8 @@ def gradient_through_pool_and_relu(g, size, stride, padding):
     spread = g.MaxPoolGrad(rectified, pooled, g.Cos(pooled), **window)
     g.run(g.ReluGrad(spread, rectified))
     g.run(g.ReluGrad(spread, g.Neg(x)))
+    g.run(spread)  # The last use of the image, which may then be overwritten.
+    g.run(spread, rectified)
 
 
 @program([(gate, peak) for gate in ("Erfc", "Erf") for peak in (1.1283792, 1.13)])
