@@ -33,8 +33,7 @@ typedef struct division {
   int64_t block_floats;
   int64_t squeezed_stride; /* Of a copy of a slab's kept columns, if `b` has gaps. */
   int64_t squeezed_floats;
-  int64_t result_stride; /* Of a block's results, if they go to a sink. */
-  int64_t result_floats;
+  int64_t result_floats; /* Of a block, if it goes to a sink. */
   int64_t worker_floats;
   int64_t row_parts;
   int64_t column_parts;
@@ -61,9 +60,8 @@ static division divide(tn_isa isa, const tn_multiplication *job) {
   plan.most_rows = tn_min(BLOCK_FLOATS / plan.slice_depth, MOST_BLOCK_ROWS);
   const int64_t slab_columns = tn_min(job->columns, MOST_SLAB_COLUMNS);
   if (job->sink) {
-    plan.result_stride = tn_odd_lines(slab_columns);
     plan.most_rows = tn_min(plan.most_rows, RESULT_FLOATS / slab_columns);
-    plan.result_floats = plan.most_rows * plan.result_stride;
+    plan.result_floats = tn_round_up(plan.most_rows * slab_columns, LINE_FLOATS);
   }
   plan.most_rows -= plan.most_rows % plan.gemm->tile_rows;
   plan.block_stride = tn_odd_lines(plan.slice_depth + (job->a.filled ? LINE_FLOATS : 0));
@@ -208,14 +206,13 @@ static void fetch_for_sink(const division *plan, const slab *s, tn_range rows,
   }
 }
 
-static void feed_sink(const division *plan, const slab *s, tn_range rows,
-                      const tn_sorted_columns *row_gaps) {
+static void feed_sink(const division *plan, const slab *s, tn_range rows) {
   const tn_sink *sink = plan->job->sink;
-  for (int64_t i = 0; i < rows.count; i++) {
-    const int64_t row = row_gaps ? row_gaps->order[i] : i;
-    const int64_t source = row_gaps ? row_gaps->order[tn_min(i, row_gaps->filled)] : i;
-    sink->take(sink->context, s->output + source * plan->result_stride,
-               corner_of(plan, s, rows.first + row), s->columns.count);
+  const int64_t width = s->columns.count;
+  const int64_t together = width == plan->job->output_stride ? rows.count : 1;
+  for (int64_t row = 0; row < rows.count; row += together) {
+    sink->take(sink->context, s->output + row * width, corner_of(plan, s, rows.first + row),
+               together * width);
   }
 }
 
@@ -225,6 +222,8 @@ static void multiply_block(const division *plan, const slab *s, tn_range rows, f
   const tn_sorted_columns *row_gaps =
       tn_sort_columns(job->a.is_transposed ? job->a.filled : NULL, rows, &room);
   const tn_factor input = lay_out_rows(plan, s, rows, copy);
+  const int64_t output_stride = job->sink ? s->columns.count : job->output_stride;
+  const int64_t top = job->sink ? 0 : rows.first * output_stride;
   int64_t input_offsets[MOST_BLOCK_ROWS];
   int64_t output_offsets[MOST_BLOCK_ROWS];
   tn_errands errands;
@@ -243,8 +242,7 @@ static void multiply_block(const division *plan, const slab *s, tn_range rows, f
   for (int i = 0; i < block.rows; i++) {
     const int64_t row = row_gaps ? row_gaps->order[i] : i;
     input_offsets[i] = row * input.stride;
-    output_offsets[i] =
-        job->sink ? row * plan->result_stride : (rows.first + row) * job->output_stride;
+    output_offsets[i] = top + row * output_stride;
   }
   tn_errands_reset(&errands, block.segment_length);
   if (job->a.is_transposed) fetch_next_rows(plan, s, rows, &errands);
@@ -253,12 +251,8 @@ static void multiply_block(const division *plan, const slab *s, tn_range rows, f
   if (!is_last_slice(plan, s)) return;
 
   if (s->column_gaps) plan->gemm->open_gaps(s->column_gaps, s->output, output_offsets, block.rows);
-  if (job->sink) {
-    feed_sink(plan, s, rows, row_gaps);
-  } else if (row_gaps) {
-    copy_stand_in_row(row_gaps, s->output + rows.first * job->output_stride, job->output_stride,
-                      s->columns.count);
-  }
+  if (row_gaps) copy_stand_in_row(row_gaps, s->output + top, output_stride, s->columns.count);
+  if (job->sink) feed_sink(plan, s, rows);
 }
 
 /* For no more columns than a slab has. */

@@ -56,10 +56,12 @@ TN_INLINE void NAME(adam_with)(const tn_step_operands *step, int64_t count, bool
 #pragma omp simd
   for (int64_t i = 0; i < count; i++) {
     T slope = gradient[i];
-    mean[i] += (slope - mean[i]) * (1 - beta1);
-    mean_square[i] += (slope * slope - mean_square[i]) * (1 - beta2);
-    T direction = is_nesterov ? slope * (1 - beta1) + beta1 * mean[i] : mean[i];
-    variable[i] -= direction * rate / (sqrt(mean_square[i]) + epsilon);
+    T first = mean[i] + (slope - mean[i]) * (1 - beta1);
+    T second = mean_square[i] + (slope * slope - mean_square[i]) * (1 - beta2);
+    T direction = is_nesterov ? slope * (1 - beta1) + beta1 * first : first;
+    variable[i] -= direction * rate / (sqrt(second) + epsilon);
+    mean[i] = first;
+    mean_square[i] = second;
   }
 }
 
