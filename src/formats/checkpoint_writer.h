@@ -16,12 +16,12 @@ tn_status *tn_checkpoint_save(const char *prefix, const tn_save_item *items, int
 
 /* The same, one item at a time. Free the writer whatever happens: unless it was finished, it then
  * leaves no file. `prefix` is borrowed. */
-typedef struct tn_checkpoint_writer tn_checkpoint_writer;
+typedef struct tn_checkpoint_draft tn_checkpoint_writer;
 
 tn_status *tn_checkpoint_writer_new(const char *prefix, tn_checkpoint_writer **out);
-tn_status *tn_checkpoint_writer_add(tn_checkpoint_writer *w, const tn_save_item *item);
-tn_status *tn_checkpoint_writer_finish(tn_checkpoint_writer *w);
-void tn_checkpoint_writer_free(tn_checkpoint_writer *w); /* Accepts NULL. */
+tn_status *tn_checkpoint_writer_add(tn_checkpoint_writer *draft, const tn_save_item *item);
+tn_status *tn_checkpoint_writer_finish(tn_checkpoint_writer *draft);
+void tn_checkpoint_writer_free(tn_checkpoint_writer *draft); /* Accepts NULL. */
 
 tn_status *tn_checkpoint_save_v1(const char *path, const tn_save_item *items, int count);
 
