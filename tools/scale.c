@@ -351,6 +351,17 @@ static cost measure_in_child(const work *w, long size) {
   return found;
 }
 
+/* A single run's time can be doubled by other work on the machine. */
+static cost measure_best(const work *w, long size) {
+  enum { TRIES = 3 };
+  cost best = measure_in_child(w, size);
+  for (int i = 1; i < TRIES; i++) {
+    const cost found = measure_in_child(w, size);
+    if (found.seconds < best.seconds) best = found;
+  }
+  return best;
+}
+
 /* The larger run fits the caches worse, so ten times the size may take somewhat more than ten times
  * as long. What is quadratic takes a hundred. */
 static int growth(const char *only) {
@@ -358,8 +369,8 @@ static int growth(const char *only) {
   int outcome = EXIT_SUCCESS;
   for (const work *w = works; w < works + COUNT(works); w++) {
     if (only && strcmp(only, w->name) != 0) continue;
-    cost usual = measure_in_child(w, w->usual_size);
-    cost large = measure_in_child(w, FACTOR * w->usual_size);
+    cost usual = measure_best(w, w->usual_size);
+    cost large = measure_best(w, FACTOR * w->usual_size);
     double time = large.seconds / usual.seconds, memory = large.megabytes / usual.megabytes;
     printf("%-14s %6ld: %.3f s, %3.0f MB; ten times that: %.3f s (x%.1f), %3.0f MB (x%.1f)\n",
            w->name, w->usual_size, usual.seconds, usual.megabytes, large.seconds, time,
