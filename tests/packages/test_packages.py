@@ -216,3 +216,11 @@ def test_a_small_build_runs_its_model_and_names_what_it_lacks(project):
         "meta_graphs { meta_info_def { tags: 'serve' } graph_def { node { name: 'n' op: 'Qr' } } }"
     )
     assert "make small" in subprocess.run("./a.out", capture_output=True, text=True).stderr
+
+
+@rebuilds
+def test_a_small_build_for_an_mlp_is_under_600_kb(tmp_path):
+    run(sys.executable, ROOT / "tools/make_zoo.py", tmp_path, "mlp_tiny")
+    words = f"BUILD={BUILD}", f"SMALL={tmp_path}/small", f"MODELS={tmp_path}/mlp_tiny/model"
+    run("make", "-o", "all", "small", *words, cwd=ROOT)
+    assert (tmp_path / "small/lib/libtensorflow.so").stat().st_size < 600_000
