@@ -173,3 +173,4 @@ static void NAME(transform_groups)(void *context, int64_t begin, int64_t end, in
 #undef NUMBER
 #undef PARTS
 #undef GROUP
+#undef BUTTERFLY

@@ -4,6 +4,7 @@
 #define NUMBER NAME(number)
 #define PARTS NAME(parts)
 #define GROUP NAME(group)
+#define BUTTERFLY NAME(butterfly)
 
 typedef struct NUMBER {
   T re, im;
@@ -52,45 +53,6 @@ TN_INLINE NUMBER NAME(times_minus_i)(NUMBER z) {
   return (NUMBER){z.im, -z.re};
 }
 
-/* A transform of 2 to 5 points, in place. */
-TN_INLINE void NAME(butterfly)(int radix, NUMBER *z) {
-  const NUMBER first = z[0];
-  const NUMBER outer_sum = NAME(sum)(z[1], z[radix - 1]);
-  const NUMBER outer_gap = NAME(times_minus_i)(NAME(difference)(z[1], z[radix - 1]));
-  if (radix == 2) {
-    z[0] = NAME(sum)(first, z[1]);
-    z[1] = NAME(difference)(first, z[1]);
-  } else if (radix == 3) {
-    const NUMBER even = NAME(difference)(first, NAME(scaled)((T)0.5, outer_sum));
-    const NUMBER odd = NAME(scaled)((T)0.86602540378443865, outer_gap);
-    z[0] = NAME(sum)(first, outer_sum);
-    z[1] = NAME(sum)(even, odd);
-    z[2] = NAME(difference)(even, odd);
-  } else if (radix == 4) {
-    const NUMBER sum = NAME(sum)(first, z[2]), gap = NAME(difference)(first, z[2]);
-    z[0] = NAME(sum)(sum, outer_sum);
-    z[1] = NAME(sum)(gap, outer_gap);
-    z[2] = NAME(difference)(sum, outer_sum);
-    z[3] = NAME(difference)(gap, outer_gap);
-  } else {
-    /* Of one fifth of a turn, of two, and of four. */
-    const T cosines[] = {(T)0.30901699437494742, (T)-0.80901699437494742, (T)0.30901699437494742};
-    const T sines[] = {(T)0.95105651629515357, (T)0.58778525229247313, (T)-0.95105651629515357};
-    const NUMBER inner_sum = NAME(sum)(z[2], z[3]);
-    const NUMBER inner_gap = NAME(times_minus_i)(NAME(difference)(z[2], z[3]));
-    z[0] = NAME(sum)(first, NAME(sum)(outer_sum, inner_sum));
-    TN_UNROLL
-    for (int k = 1; k <= 2; k++) {
-      const NUMBER even = NAME(sum)(NAME(sum)(first, NAME(scaled)(cosines[k - 1], outer_sum)),
-                                    NAME(scaled)(cosines[k], inner_sum));
-      const NUMBER odd =
-          NAME(sum)(NAME(scaled)(sines[k - 1], outer_gap), NAME(scaled)(sines[k], inner_gap));
-      z[k] = NAME(sum)(even, odd);
-      z[5 - k] = NAME(difference)(even, odd);
-    }
-  }
-}
-
 /* A pass reads [radix, count, width] and writes [count, radix, width]. Output k of the butterflies
  * at p is turned by roots[k * p * step]. */
 typedef struct NAME(pass) {
@@ -100,19 +62,86 @@ typedef struct NAME(pass) {
   int64_t step;
 } NAME(pass);
 
+/* One transform of 2 to 5 points. Its points have names rather than places in an array: Clang lets
+ * all the lanes of an "omp simd" loop share a local that it has not put in registers. */
+typedef struct BUTTERFLY {
+  PARTS from, to;
+  int64_t from_at, from_step;
+  int64_t to_at, to_step;
+  const NUMBER *turns;
+} BUTTERFLY;
+
+TN_INLINE NUMBER NAME(take)(BUTTERFLY b, int k) {
+  return NAME(get)(b.from, b.from_at + k * b.from_step);
+}
+
+TN_INLINE void NAME(give)(BUTTERFLY b, int k, NUMBER z) {
+  NAME(put)(b.to, b.to_at + k * b.to_step, k == 0 ? z : NAME(product)(z, b.turns[k]));
+}
+
+TN_INLINE void NAME(give_pair)(BUTTERFLY b, int low, int high, NUMBER even, NUMBER odd) {
+  NAME(give)(b, low, NAME(sum)(even, odd));
+  NAME(give)(b, high, NAME(difference)(even, odd));
+}
+
+TN_INLINE NUMBER NAME(turned_gap)(NUMBER a, NUMBER b) {
+  return NAME(times_minus_i)(NAME(difference)(a, b));
+}
+
+TN_INLINE void NAME(butterfly_2)(BUTTERFLY b) {
+  NAME(give_pair)(b, 0, 1, NAME(take)(b, 0), NAME(take)(b, 1));
+}
+
+TN_INLINE void NAME(butterfly_3)(BUTTERFLY b) {
+  const NUMBER z0 = NAME(take)(b, 0), z1 = NAME(take)(b, 1), z2 = NAME(take)(b, 2);
+  const NUMBER outer_sum = NAME(sum)(z1, z2);
+  const NUMBER even = NAME(difference)(z0, NAME(scaled)((T)0.5, outer_sum));
+  const NUMBER odd = NAME(scaled)((T)0.86602540378443865, NAME(turned_gap)(z1, z2));
+  NAME(give)(b, 0, NAME(sum)(z0, outer_sum));
+  NAME(give_pair)(b, 1, 2, even, odd);
+}
+
+TN_INLINE void NAME(butterfly_4)(BUTTERFLY b) {
+  const NUMBER z0 = NAME(take)(b, 0), z1 = NAME(take)(b, 1);
+  const NUMBER z2 = NAME(take)(b, 2), z3 = NAME(take)(b, 3);
+  NAME(give_pair)(b, 0, 2, NAME(sum)(z0, z2), NAME(sum)(z1, z3));
+  NAME(give_pair)(b, 1, 3, NAME(difference)(z0, z2), NAME(turned_gap)(z1, z3));
+}
+
+TN_INLINE NUMBER NAME(blend)(T a_share, NUMBER a, T b_share, NUMBER b) {
+  return NAME(sum)(NAME(scaled)(a_share, a), NAME(scaled)(b_share, b));
+}
+
+TN_INLINE void NAME(butterfly_5)(BUTTERFLY b) {
+  /* Of one fifth of a turn, and of two. */
+  const T cosine_1 = (T)0.30901699437494742, cosine_2 = (T)-0.80901699437494742;
+  const T sine_1 = (T)0.95105651629515357, sine_2 = (T)0.58778525229247313;
+  const NUMBER z0 = NAME(take)(b, 0), z1 = NAME(take)(b, 1), z2 = NAME(take)(b, 2);
+  const NUMBER z3 = NAME(take)(b, 3), z4 = NAME(take)(b, 4);
+  const NUMBER outer_sum = NAME(sum)(z1, z4), outer_gap = NAME(turned_gap)(z1, z4);
+  const NUMBER inner_sum = NAME(sum)(z2, z3), inner_gap = NAME(turned_gap)(z2, z3);
+  const NUMBER even_1 = NAME(sum)(z0, NAME(blend)(cosine_1, outer_sum, cosine_2, inner_sum));
+  const NUMBER even_2 = NAME(sum)(z0, NAME(blend)(cosine_2, outer_sum, cosine_1, inner_sum));
+  NAME(give)(b, 0, NAME(sum)(z0, NAME(sum)(outer_sum, inner_sum)));
+  NAME(give_pair)(b, 1, 4, even_1, NAME(blend)(sine_1, outer_gap, sine_2, inner_gap));
+  NAME(give_pair)(b, 2, 3, even_2, NAME(blend)(sine_2, outer_gap, -sine_1, inner_gap));
+}
+
 TN_INLINE void NAME(pass_column)(int radix, const NAME(pass) * pass, int64_t p, int64_t column,
                                  const NUMBER *turns) {
-  NUMBER z[5];
-  TN_UNROLL
-  for (int k = 0; k < radix; k++) {
-    z[k] = NAME(get)(pass->from, (k * pass->count + p) * pass->width + column);
-  }
-  NAME(butterfly)(radix, z);
-  TN_UNROLL
-  for (int k = 0; k < radix; k++) {
-    const NUMBER turned = k == 0 ? z[0] : NAME(product)(z[k], turns[k]);
-    NAME(put)(pass->to, (p * radix + k) * pass->width + column, turned);
-  }
+  const BUTTERFLY b = {
+      .from = pass->from,
+      .from_at = p * pass->width + column,
+      .from_step = pass->count * pass->width,
+      .to = pass->to,
+      .to_at = p * radix * pass->width + column,
+      .to_step = pass->width,
+      .turns = turns,
+  };
+  if (radix == 2) NAME(butterfly_2)(b);
+  if (radix == 3) NAME(butterfly_3)(b);
+  if (radix == 4) NAME(butterfly_4)(b);
+  if (radix == 5) NAME(butterfly_5)(b);
 }
 
 TN_INLINE void NAME(small_pass)(int radix, NAME(pass) pass) {

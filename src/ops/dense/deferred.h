@@ -1,6 +1,6 @@
 /* The gradient of a wide layer's weights is a product that is larger than its two factors, unless
  * the batch is large. _DeferredMatMul then outputs the factors, in a variant. The optimizer that
- * takes it multiplies a few rows at a time and uses them at once, so the gradient is never stored,
+ * takes it multiplies a few rows at a time and uses them at once, so the gradient is not stored,
  * and the variables are fetched while the FMA units work. Otherwise the op is a MatMul of floats.
  */
 #ifndef TENON_OPS_DENSE_DEFERRED_H
