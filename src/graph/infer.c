@@ -17,6 +17,11 @@ static tn_status *run_shape_function(tn_node *node) {
   };
   graph->missed_constant = false;
   tn_status *err = infer(&context);
+  while (context.must_repeat) {
+    tn_status_free(err);
+    context.must_repeat = false;
+    err = infer(&context);
+  }
   if (!err || !graph->missed_constant) return err;
   tn_status_free(err);
   graph->revision++; /* So that another try evaluates it again. */
@@ -81,7 +86,8 @@ static const tn_port *input_port(const tn_infer *c, int index) {
 
 const tn_shape *tn_infer_input(const tn_infer *c, int index) {
   const tn_port *port = input_port(c, index);
-  return port ? port->shape : &tn_unknown_shape;
+  if (!port) return &tn_unknown_shape;
+  return c->learnt_shapes && c->learnt_shapes[index] ? c->learnt_shapes[index] : port->shape;
 }
 
 tn_dtype tn_infer_input_dtype(const tn_infer *c, int index) {
@@ -107,8 +113,31 @@ tn_status *tn_infer_ranked(const tn_infer *c, int index, int rank, tn_shape *sha
   return shape->rank < 0 ? tn_shape_of_unknown_dims(rank, shape) : NULL;
 }
 
+static void learn_shape(tn_infer *c, int index, const tn_shape *shape) {
+  tn_graph *graph = c->node->graph;
+  if (!c->learnt_shapes) {
+    c->learnt_shapes = tn_arena_array(&graph->arena, (size_t)c->input_count, sizeof(tn_shape *));
+  }
+  const tn_shape *kept = tn_arena_copy(&graph->arena, shape, 1, sizeof *shape);
+  if (!c->learnt_shapes || !kept) {
+    graph->missed_constant = true;
+    return;
+  }
+  c->learnt_shapes[index] = kept;
+  c->must_repeat = true;
+}
+
+/* A constant can have a size that inference does not know, as Unique's result does. The shape
+ * function's checks so far have then passed on too little, so it must start again. One that
+ * contradicts its declared shape is not used at all. */
 const tn_tensor *tn_infer_constant(tn_infer *c, int index) {
-  return input_port(c, index) ? tn_edge_constant(c->node->inputs[index]) : NULL;
+  if (!input_port(c, index)) return NULL;
+  const tn_tensor *constant = tn_edge_constant(c->node->inputs[index]);
+  const tn_shape *known = tn_infer_input(c, index);
+  if (!constant || !tn_shape_compatible(&constant->shape, known)) return NULL;
+  if (tn_shape_equal(&constant->shape, known)) return c->must_repeat ? NULL : constant;
+  learn_shape(c, index, &constant->shape);
+  return NULL;
 }
 
 tn_status *tn_infer_spelled_shape(tn_infer *c, int index, tn_shape *shape) {

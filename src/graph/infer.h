@@ -18,8 +18,12 @@ typedef struct tn_infer {
   const char *op_name;
   int input_count;
   int output_count;
-  int producer;  /* The graph's version: a few ops meant something else in old ones. */
-  tn_node *node; /* Private. */
+  int producer; /* The graph's version: a few ops meant something else in old ones. */
+
+  /* Private. */
+  tn_node *node;
+  const tn_shape **learnt_shapes; /* Per input, where a constant showed more than was inferred. */
+  bool must_repeat;
 } tn_infer;
 
 typedef tn_status *tn_shape_function(tn_infer *c);
@@ -33,7 +37,8 @@ tn_status *tn_infer_ranked(const tn_infer *c, int index, int rank, tn_shape *sha
 /* Fails if an input's rank is known and outside [least, most]. */
 tn_status *tn_infer_check_rank(const tn_infer *c, int index, int least, int most);
 
-/* An input's value, borrowed, or NULL if it is not a small constant. */
+/* An input's value, borrowed, or NULL if it is not a small constant. Its shape is exactly what
+ * tn_infer_input has given all along, so checks of that hold for it. */
 const tn_tensor *tn_infer_constant(tn_infer *c, int index);
 
 /* The shape that an integer vector input spells, as far as it is known: through Shape, Pack,

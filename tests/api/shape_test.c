@@ -125,6 +125,28 @@ TEST(feeds_and_state_are_not_constant) {
   assert_string_equal(evaluate(finish(description)), "not constant");
 }
 
+/* Constant, but of a length that inference does not know. */
+static TF_Output unique_of(const char *name, TF_Tensor *values) {
+  return OP("Unique", name, constant(format("%s_values", name), values));
+}
+
+TEST(a_constant_of_unknown_length_serves_inference) {
+  TF_Output size = unique_of("size", INTS(5, 5, 7));
+  TF_Output pictures = shaped_placeholder("pictures", DIMS(1, 2, 2, 3));
+  assert_shape(OP("ResizeBilinear", "resized", pictures, size), "[1,5,7,3]");
+  assert_shape(size, "[?]");
+}
+
+TEST(a_constant_of_the_wrong_length_is_not_read_past_its_end) {
+  skip_on_reference("reads past it");
+  TF_Output file = placeholder("file", TF_STRING), window = unique_of("window", INTS(5, 5, 5, 5));
+  assert_null(try_finish(BEGIN("DecodeAndCropJpeg", "cropped", file, window)));
+  assert_fails(TF_INVALID_ARGUMENT);
+
+  TF_GraphSetTensorShape(graph, window, DIMS(4), status);
+  assert_shape(OP("DecodeAndCropJpeg", "cropped", file, window), "[?,?,?]");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       CASE(set_shape_merges_what_is_known),
@@ -137,6 +159,8 @@ int main(void) {
       CASE(shape_functions_need_not_be_required),
       CASE(constants_are_evaluated),
       CASE(feeds_and_state_are_not_constant),
+      CASE(a_constant_of_unknown_length_serves_inference),
+      CASE(a_constant_of_the_wrong_length_is_not_read_past_its_end),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
