@@ -54,8 +54,9 @@ test-musl: test-tools
 
 test-clang: test-tools
 	@tools/setup.sh clang
-	$(call build_for,clang,-DCMAKE_C_COMPILER=clang,tenon model_driver tests)
+	$(call build_for,clang,-DCMAKE_C_COMPILER=clang,tensorflow tenon model_driver tests)
 	$(CTEST) $(BUILD)/clang
+	$(OP_CASES) $(BUILD)/clang/lib/libtensorflow.so.2
 	$(call check_programs,,$(BUILD)/clang)
 
 # The ordinary build. qemu64 has SSE3 and no more; Nehalem has SSE 4.2.
