@@ -138,7 +138,7 @@ TEST(a_constant_of_unknown_length_serves_inference) {
 }
 
 TEST(a_constant_of_the_wrong_length_is_not_read_past_its_end) {
-  skip_on_reference("reads past it");
+  skip_on_reference("accepts the node");
   TF_Output file = placeholder("file", TF_STRING), window = unique_of("window", INTS(5, 5, 5, 5));
   assert_null(try_finish(BEGIN("DecodeAndCropJpeg", "cropped", file, window)));
   assert_fails(TF_INVALID_ARGUMENT);
