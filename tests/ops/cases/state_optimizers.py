@@ -114,6 +114,13 @@ def many_rows_with_repeats(g):
     Trainee(g, "Momentum", shape=(50, 70)).check(rand((1000, 70)), rand(1000, i32, 0, 50))
 
 
+@program([(0, 1), (0, 2), (1, 2)])
+def adam_takes_one_variable_twice(g, first, second):
+    trainee = Trainee(g, "Adam", shape=37)
+    trainee.variables[second] = trainee.variables[first]
+    trainee.check(rand(37))
+
+
 WIDE_LAYER = (259, 270)  # So large that its gradient reaches the optimizer as two factors.
 
 
