@@ -6,7 +6,7 @@
 #include "compute/gemm_block.h"
 #include "compute/rows.h"
 
-/* Sized for a second-level cache of 512 KB. On Zen 3 or Zen 5, half or twice each was within 3%. */
+/* Sized for a second-level cache of 512 KB. On Zen 5, other sizes near these were within 3%. */
 enum {
   MOST_DEPTH = TN_MOST_SINK_DEPTH, /* A sink takes finished sums only. */
   MOST_BLOCK_ROWS = 256,
